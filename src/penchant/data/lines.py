@@ -1,0 +1,93 @@
+"""Rows as they were logged, in any order and with repeats, and their merging into one row per user and item."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from penchant.arrays import Array, Codes, Doubles, Longs
+from penchant.records import Record, expect, stored_fields
+
+Kind = Literal["ratings", "implicit"]
+
+
+@dataclass(frozen=True, eq=False)
+class Lines(Record):
+    """Parallel arrays. A user of -1 is anonymous, and a value of NaN means seen but not rated."""
+
+    users: Codes
+    items: Codes
+    values: Doubles
+    times: Longs | None = None
+    """Seconds since 1970, or the data's own count of days or steps."""
+    orders: Longs | None = None
+    """Lines with the same number were bought together; -1 is no order."""
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def take(self, chosen: Array | slice) -> Self:
+        columns: list[Any] = [None if column is None else column[chosen] for column in self._columns]
+        return type(self)(*columns)
+
+    def followed_by(self, later: "Lines") -> Self:
+        """Both sets of lines. Later lines that have no times count as happening at the last time seen."""
+        times = orders = None
+        if self.times is not None:
+            last = self.times.max(initial=0)
+            times = np.concatenate([self.times, np.full(len(later), last) if later.times is None else later.times])
+        if self.orders is not None or later.orders is not None:
+            parts = [np.full(len(part), -1) if part.orders is None else part.orders for part in (self, later)]
+            orders = np.concatenate(parts)
+        users, items = np.concatenate([self.users, later.users]), np.concatenate([self.items, later.items])
+        return type(self)(users, items, np.concatenate([self.values, later.values]), times, orders)
+
+    def merged(self, kind: Kind) -> "Lines":
+        """One line per known user and item, sorted by both. The latest rating stands; counts add up."""
+        lines = self if self.users.min(initial=0) >= 0 else self.take(self.users >= 0)
+        lines = Lines(lines.users, lines.items, lines.values, lines.times).take(_pair_order(lines.users, lines.items))
+        is_first = np.ones(len(lines), bool)
+        is_first[1:] = (lines.items[1:] != lines.items[:-1]) | (lines.users[1:] != lines.users[:-1])
+        if is_first.all():
+            return lines
+        firsts = np.flatnonzero(is_first)
+        return lines._latest_rated(firsts) if kind == "ratings" else lines._added_up(firsts)
+
+    def _latest_rated(self, firsts: Longs) -> "Lines":
+        times = np.zeros(len(self), np.int64) if self.times is None else self.times
+        recency = np.where(np.isnan(self.values), np.iinfo(np.int64).min, times)
+        latest = np.repeat(np.maximum.reduceat(recency, firsts), np.diff(firsts, append=len(self)))
+        return self.take(np.maximum.reduceat(np.where(recency == latest, np.arange(len(self)), -1), firsts))
+
+    def _added_up(self, firsts: Longs) -> "Lines":
+        times = self.times
+        if times is not None:
+            # A return does not make a purchase more recent.
+            times = np.maximum.reduceat(np.where(self.values > 0, times, times.min()), firsts)
+        return Lines(self.users[firsts], self.items[firsts], np.add.reduceat(np.nan_to_num(self.values), firsts), times)
+
+    @property
+    def _columns(self) -> list[Array | None]:
+        return [getattr(self, name) for name in stored_fields(Lines)]
+
+    def check(self) -> None:
+        for column, dtype in zip(self._columns, (np.int32, np.int32, np.float64, np.int64, np.int64), strict=True):
+            expect(column is None or (column.dtype == dtype and column.shape == (len(self),)), "the log is uneven")
+
+
+def _pair_order(users: Codes, items: Codes) -> Array | slice:
+    """The stable order by user and then item."""
+    item_bits, row_bits = int(items.max(initial=0)).bit_length(), len(items).bit_length()
+    keys = users.astype(np.int64)
+    keys <<= item_bits
+    keys |= items
+    if (keys[1:] >= keys[:-1]).all():
+        return slice(None)
+    if int(keys.max()).bit_length() + row_bits > 63:
+        return np.argsort(keys, kind="stable")
+    # Sorting values is several times faster than sorting positions, so carry the position in the low bits.
+    keys <<= row_bits
+    keys |= np.arange(len(keys))
+    keys.sort()
+    keys &= (1 << row_bits) - 1
+    return keys

@@ -1,0 +1,104 @@
+"""Adding new rows to data, without counting anything twice."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import xxhash
+
+from penchant.arrays import Codes
+from penchant.data.ids import Ids
+from penchant.data.interactions import Interactions
+from penchant.data.lines import Lines
+
+
+def combined(old: Interactions, new: Interactions) -> tuple[Interactions, Codes]:
+    """The old data with the new, in which old ids keep their positions, and the users whose rows may have changed."""
+    users, user_positions = old.users.extended(new.users)
+    wanted = np.flatnonzero(~new.items.text.is_in(old.excluded).to_numpy())
+    items, wanted_positions = old.items.extended(new.items.take(wanted))
+    item_positions = np.full(len(new.items), -1, np.int32)
+    item_positions[wanted] = wanted_positions
+    known = old.lines()
+    added = _not_yet_in(known, renumbered(new.lines(), user_positions, item_positions), old.kind)
+    data = old.with_lines(known.followed_by(added), users=users, items=items)
+    data = replace(
+        data,
+        catalogue=old.catalogue.overlaid(new.catalogue) if old.catalogue else new.catalogue,
+        user_attributes=old.user_attributes.overlaid(new.user_attributes)
+        if old.user_attributes
+        else new.user_attributes,
+        simulated=old.simulated or new.simulated,
+    )
+    return data, np.unique(added.users[added.users >= 0])
+
+
+def histories_among(data: Interactions, people: Interactions, *, add_known: bool) -> Interactions:
+    """Other people's rows in terms of the data's items; the rest are dropped. `add_known` adds their rows in it."""
+    everyone = np.arange(len(people.users), dtype=np.int32)
+    positions = np.arange(len(data.items), dtype=np.int32) if people.items is data.items else None
+    lines = renumbered(people.lines(), everyone, data.items.find(people.items.text) if positions is None else positions)
+    known_at = data.users.find(people.users.text) if add_known else np.full(len(everyone), -1)
+    if (known_at >= 0).any():
+        known = data.take_users(known_at[known_at >= 0]).lines()
+        known = replace(known, users=everyone[known_at >= 0][known.users])
+        lines = known.followed_by(_not_yet_in(known, lines, data.kind))
+    return as_histories(data, lines, people.users)
+
+
+def as_histories(data: Interactions, lines: Lines, users: Ids) -> Interactions:
+    """Lines about the data's items as histories that its models can take: with times if, and only if, it has them."""
+    if data.time_span is None:
+        lines = replace(lines, times=None)
+    elif lines.times is None:
+        lines = replace(lines, times=np.full(len(lines), data.time_span[1]))
+    return data.with_lines(lines, users=users)
+
+
+def with_items(data: Interactions, more: Ids) -> Interactions:
+    """The same rows, with room for further items that nobody has rated."""
+    items, _ = data.items.extended(more.take(np.flatnonzero(~more.text.is_in(data.excluded).to_numpy())))
+    if items is data.items:
+        return data
+    codes = data.item_codes.astype(np.promote_types(data.item_codes.dtype, np.min_scalar_type(len(items))), copy=False)
+    unrated = data.unrated.grown(len(data.users), len(items)) if data.unrated else None
+    return replace(data, items=items, item_codes=codes, unrated=unrated)
+
+
+def renumbered(lines: Lines, user_positions: Codes, item_positions: Codes) -> Lines:
+    """Lines with other positions for their ids. Those whose item has none are dropped."""
+    users = np.append(user_positions, np.int32(-1))[lines.users]
+    moved = replace(lines, users=users, items=item_positions[lines.items])
+    return moved.take(moved.items >= 0)
+
+
+def fingerprint(data: Interactions) -> str:
+    """The same for the same rows, whatever their order or the file they came in."""
+    digest = xxhash.xxh3_128()
+    for ids in (data.users, data.items):
+        digest.update(ids.text.str.join("\0").item().encode())
+    for column in (data.starts, data.item_codes, data.values.codes, data.values.levels):
+        digest.update(np.ascontiguousarray(column).data)
+    if data.times:
+        digest.update(np.ascontiguousarray(data.times.codes).data)
+        digest.update(f"{data.times.origin} {data.times.step}".encode())
+    if data.unrated:
+        digest.update(data.unrated.starts.tobytes() + data.unrated.columns.tobytes())
+    return digest.hexdigest()
+
+
+def _not_yet_in(known: Lines, new: Lines, kind: str) -> Lines:
+    """The new purchases less those already logged, as when exports overlap. Ratings replace, so need no such care."""
+    if kind == "ratings" or known.times is None or new.times is None or not len(new):
+        return new
+
+    def numbered(lines: Lines) -> pl.DataFrame:
+        keys = pl.DataFrame({"user": lines.users, "item": lines.items, "time": lines.times, "sign": lines.values > 0})
+        return keys.with_columns(copy=pl.int_range(pl.len()).over(keys.columns))
+
+    overlap = known.take(np.isin(known.times, new.times))
+    if not len(overlap):
+        return new
+    logged = numbered(overlap)
+    fresh = numbered(new).with_row_index().join(logged, on=logged.columns, how="anti", maintain_order="left")
+    return new.take(fresh["index"].to_numpy())

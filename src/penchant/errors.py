@@ -1,0 +1,42 @@
+"""Errors that a user can mend, each with a message that says how."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable
+
+
+class PenchantError(ValueError):
+    """A mistake in the input or the options. The command line prints it without a traceback."""
+
+
+class DataError(PenchantError):
+    """Data that cannot be read, or that does not suit the job."""
+
+
+class SettingError(PenchantError):
+    """An unknown model, or a setting that is misspelt or out of bounds."""
+
+
+class DivergenceError(PenchantError):
+    """Training ran away to values that mean nothing."""
+
+
+class DamagedFileError(PenchantError):
+    """A saved file that is truncated, altered or of another kind."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else lists them."""
+    words = list(known)
+    if near := difflib.get_close_matches(word.lower(), words, n=1):
+        return f"Did you mean {near[0]!r}?"
+    return f"Choose from: {', '.join(words)}." if words else "There are none."
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Stop with the install command if an optional dependency is missing."""
+    if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
+        raise PenchantError(
+            f"{purpose} needs {missing[0]}, which comes with the {extra!r} extra. "
+            f'In the Penchant folder, run: pip install ".[{extra}]"'
+        )

@@ -1,0 +1,33 @@
+"""The decorators that compile kernels, so that every kernel has the same options."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered, but NaN and infinity keep their meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+# Numba's cache watches only a kernel's own file. These are compiled into kernels elsewhere.
+_SHARED_SOURCES = ("jit.py", "lanes.py", "random.py", "shortlist.py")
+_SHARED_DIGEST = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED_SOURCES))
+
+
+def kernel(function: F) -> F:
+    """Compile on first call, without the GIL, and keep the result on disk."""
+    function.__qualname__ += f"_{_SHARED_DIGEST:08x}"
+    try:
+        return cast(F, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    except RuntimeError:
+        # Nowhere to write the cache.
+        return cast(F, numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """A step that only kernels call, and that costs them no call."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(**options, **_OPTIONS)(function))

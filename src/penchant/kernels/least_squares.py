@@ -1,0 +1,120 @@
+"""One small ridge regression for each row of a sparse matrix, by conjugate gradients that never form its matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from penchant.arrays import LANES, Floats, Indices, Longs
+from penchant.kernels.jit import inlined, kernel
+from penchant.kernels.lanes import add_row, dot_rows, load, prefetch, splat, store, total
+
+_SOLUTION, _RESIDUAL, _DIRECTION, _PRODUCT = range(4)
+_LOOK_AHEAD = 8
+
+
+@inlined
+def _add_entries(
+    begin: Any, end: Any, columns: Indices, targets: Floats, weights: Floats, fixed: Floats, work: Floats,
+    probe: Any, bias: Any, target_share: Any,
+) -> Any:  # fmt: skip
+    """Add `(weight * (probe . q + bias) - target_share * target) * q` to the product, and return the factors' sum."""
+    factor_sum = np.float32(0)
+    weighted = len(weights) > 0
+    # Four entries share each load and store of the work vectors. A short last group repeats its final entry, at 0.
+    for a in range(begin, end, 4):
+        b, c, d = min(a + 1, end - 1), min(a + 2, end - 1), min(a + 3, end - 1)
+        row_a, row_b, row_c, row_d = columns[a], columns[b], columns[c], columns[d]
+        if a + _LOOK_AHEAD + 4 <= len(columns):
+            for ahead in range(a + _LOOK_AHEAD, a + _LOOK_AHEAD + 4):
+                prefetch(fixed, (columns[ahead], 0))
+        sum_a = sum_b = sum_c = sum_d = splat(0)
+        for lane in range(0, fixed.shape[1], LANES):
+            part = load(work, (probe, lane))
+            sum_a += part * load(fixed, (row_a, lane))
+            sum_b += part * load(fixed, (row_b, lane))
+            sum_c += part * load(fixed, (row_c, lane))
+            sum_d += part * load(fixed, (row_d, lane))
+        of_a, of_b, of_c, of_d = total(sum_a) + bias, total(sum_b) + bias, total(sum_c) + bias, total(sum_d) + bias
+        if weighted:
+            of_a, of_b, of_c, of_d = of_a * weights[a], of_b * weights[b], of_c * weights[c], of_d * weights[d]
+        of_a = of_a - target_share * targets[a]
+        of_b = of_b - target_share * targets[b] if a + 1 < end else np.float32(0)
+        of_c = of_c - target_share * targets[c] if a + 2 < end else np.float32(0)
+        of_d = of_d - target_share * targets[d] if a + 3 < end else np.float32(0)
+        factor_sum += of_a + of_b + of_c + of_d
+        for lane in range(0, fixed.shape[1], LANES):
+            pair = of_a * load(fixed, (row_a, lane)) + of_b * load(fixed, (row_b, lane))
+            part = load(work, (_PRODUCT, lane)) + of_c * load(fixed, (row_c, lane)) + of_d * load(fixed, (row_d, lane))
+            store(work, (_PRODUCT, lane), part + pair)
+    return factor_sum
+
+
+@kernel
+def solve_rows(
+    first: int,
+    last: int,
+    starts: Longs,
+    columns: Indices,
+    targets: Floats,
+    weights: Floats,
+    fixed: Floats,
+    shared: Floats,
+    penalties: Floats,
+    bias_penalties: Floats,
+    steps: int,
+    vectors: Floats,
+    biases: Floats,
+) -> None:
+    """Improve each row's `x` in `(shared + penalty I + sum weight q q') x = sum target q`, `q` being rows of `fixed`.
+
+    With `bias_penalties`, each `q` ends in a further 1 and `x` in a bias. Empty `weights` are ones.
+    """
+    width = fixed.shape[1]
+    work = np.empty((4, width), np.float32)
+    has_bias = len(bias_penalties) > 0
+    zero = np.float32(0)
+    for row in range(first, last):
+        bias, bias_residual, bias_direction = biases[row] if has_bias else zero, zero, zero
+        size = start_size = zero
+        for lane in range(0, width, LANES):
+            store(work, (_SOLUTION, lane), load(vectors, (row, lane)))
+        # Step 0 finds the residual of the starting point, with the same pass over the entries as the others.
+        for step in range(steps + 1):
+            probe, probe_bias = (_SOLUTION, bias) if step == 0 else (_DIRECTION, bias_direction)
+            for lane in range(0, width, LANES):
+                even, odd = penalties[row] * load(work, (probe, lane)), splat(0)
+                for factor in range(0, len(shared), 2):
+                    even += work[probe, factor] * load(shared, (factor, lane))
+                    odd += work[probe, factor + 1] * load(shared, (factor + 1, lane))
+                store(work, (_PRODUCT, lane), even + odd)
+            factor_sum = _add_entries(
+                starts[row], starts[row + 1], columns, targets, weights, fixed, work,
+                probe, probe_bias, np.float32(step == 0),
+            )  # fmt: skip
+            bias_product = factor_sum + bias_penalties[row] * probe_bias if has_bias else zero
+            if step == 0:
+                for lane in range(0, width, LANES):
+                    store(work, (_RESIDUAL, lane), zero - load(work, (_PRODUCT, lane)))
+                    store(work, (_DIRECTION, lane), splat(0))
+                bias_residual = -bias_product
+            else:
+                curvature = dot_rows(work, _DIRECTION, work, _PRODUCT) + bias_direction * bias_product
+                if not curvature > 0:
+                    break
+                length = size / curvature
+                add_row(work, _SOLUTION, length, work, _DIRECTION)
+                add_row(work, _RESIDUAL, -length, work, _PRODUCT)
+                bias += length * bias_direction
+                bias_residual -= length * bias_product
+            previous, size = size, dot_rows(work, _RESIDUAL, work, _RESIDUAL) + bias_residual * bias_residual
+            start_size = size if step == 0 else start_size
+            if size <= np.float32(1e-12) * start_size or size < np.float32(1e-30):
+                break
+            keep = size / previous if step else zero
+            for lane in range(0, width, LANES):
+                store(work, (_DIRECTION, lane), load(work, (_RESIDUAL, lane)) + keep * load(work, (_DIRECTION, lane)))
+            bias_direction = bias_residual + keep * bias_direction
+        for lane in range(0, width, LANES):
+            store(vectors, (row, lane), load(work, (_SOLUTION, lane)))
+        if has_bias:
+            biases[row] = bias

@@ -1,0 +1,53 @@
+"""Frames as text that a terminal or a spreadsheet will show and not obey."""
+
+from typing import Any
+
+import polars as pl
+from rich.cells import cell_len
+
+from penchant.reporting import printable
+
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_NUMBER = r"^[+\-]?(\d+\.?\d*|\.\d+)([eE][+\-]?\d+)?$"
+
+
+def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
+    """Ready for CSV: lists joined by `|`, and an apostrophe before text that a spreadsheet would run."""
+    lists = [name for name, dtype in frame.schema.items() if dtype in (pl.List, pl.Array)]
+    frame = frame.with_columns(pl.col(name).cast(pl.List(pl.String)).list.join("|") for name in lists)
+    frame = frame.with_columns(pl.col(pl.Categorical).cast(pl.String))
+    text = pl.col(pl.String)
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    return frame.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep())
+
+
+def text_table(frame: pl.DataFrame) -> str:
+    """Aligned columns under their names, numbers to the right. Nothing is cut short."""
+    columns = []
+    for column in frame.iter_columns():
+        cells = [printable(column.name), *_cells(column)]
+        lengths = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
+        width = max(lengths)
+        gaps = (" " * (width - length) for length in lengths)
+        aligned = [
+            gap + cell if column.dtype.is_numeric() else cell + gap for cell, gap in zip(cells, gaps, strict=True)
+        ]
+        columns.append([aligned[0], "-" * width, *aligned[1:]])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _cells(column: pl.Series) -> list[str]:
+    if column.dtype.is_float():
+        largest: Any = column.abs().max() or 0
+        rough = column.drop_nulls().cast(pl.Float64) * 2
+        pattern = "g" if (rough == rough.round()).all() and largest < 1e6 else ".4f" if largest >= 0.01 else ".3g"
+        return ["" if value is None else format(value, pattern) for value in column]
+    return [_cell(value) for value in column.to_list()]
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else printable(str(value))
