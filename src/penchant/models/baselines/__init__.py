@@ -1,0 +1,1 @@
+"""Models of who rates generously and what is rated well."""

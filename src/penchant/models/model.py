@@ -1,0 +1,118 @@
+"""A model is a frozen dataclass of settings that knows how to train."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from penchant.data.interactions import Interactions
+from penchant.errors import DataError, SettingError, did_you_mean
+from penchant.models.run import Point, Run
+from penchant.models.scorer import Scorer
+from penchant.models.settings import settings_of
+from penchant.records import NotFiniteError, Record
+from penchant.storage import MODEL_TAG
+from penchant.threads import using_threads
+
+if TYPE_CHECKING:
+    from penchant.models.recommender import Recommender
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Record):
+    """Subclass it with a `name`, fields made by `setting`, and `train`. The docstring's first line describes it."""
+
+    name: ClassVar[str] = "model"
+    rates: ClassVar[bool] = True
+    """It predicts ratings, given ratings."""
+    ranks: ClassVar[bool] = False
+    """It can learn what people pick, and so takes purchases and plays."""
+    needs_times: ClassVar[bool] = False
+
+    def __new__(cls, **settings: Any) -> Self:
+        known = settings_of(cls)
+        for name in settings.keys() - known.keys():
+            raise SettingError(f"{cls.name} has no setting {name!r}. {did_you_mean(name, known)}")
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        for name, declared in settings_of(type(self)).items():
+            object.__setattr__(self, name, declared.checked(getattr(self, name)))
+
+    def train(self, data: Interactions, run: Run) -> Scorer:
+        """Learn from the data, in which some users and items may have no rows."""
+        raise NotImplementedError
+
+    def fit(
+        self,
+        data: Any,
+        *,
+        seed: int = 0,
+        threads: int | None = None,
+        watcher: Callable[[Point], None] | None = None,
+    ) -> "Recommender":
+        """Train on `Interactions`, or on anything that `penchant.read` takes. Threads never change the result."""
+        from penchant.data.read import read
+        from penchant.models.recommender import Recommender
+
+        if seed < 0:
+            raise SettingError(f"seed must be at least 0, not {seed}.")
+        data = data if isinstance(data, Interactions) else read(data)
+        run = Run(self.name, seed, watcher)
+        with using_threads(threads):
+            scorer = self.trained(data, run)
+        return Recommender(model=self, scorer=scorer, seed=seed, curve=tuple(run.curve))
+
+    def trained(self, data: Interactions, run: Run) -> Scorer:
+        """`train`, with the data checked before and the result after. For one model to use another."""
+        self.check_suits(data)
+        scorer = self.train(data, run)
+        try:
+            scorer.check()
+        except NotFiniteError:
+            raise run.diverged() from None
+        return scorer
+
+    def check_suits(self, data: Interactions) -> None:
+        if not len(data):
+            raise DataError("There is nothing to train on: the data has no ratings or purchases.")
+        if data.kind == "implicit" and not self.ranks:
+            raise DataError(
+                f"{self.name} predicts ratings, but this data was read as purchases or plays. Use a model that ranks, "
+                "such as auto, ease or implicit-als, or --kind ratings if the values are ratings."
+            )
+        if self.needs_times and data.times is None:
+            raise DataError(
+                f"{self.name} needs the time of each row, and this data has no times. "
+                "Name their column with --time-column, or use a model without time effects."
+            )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in settings_of(type(self))}
+
+    @property
+    def label(self) -> str:
+        """The name, with any settings that differ from the defaults."""
+        defaults = type(self)().settings
+        changed = [f"{name}={setting_text(value)}" for name, value in self.settings.items() if value != defaults[name]]
+        return f"{self.name}({', '.join(changed)})" if changed else self.name
+
+    def with_settings(self, **settings: Any) -> Self:
+        return replace(self, **settings)
+
+    @classmethod
+    def summary(cls) -> str:
+        return (cls.__doc__ or "").strip().partition("\n")[0]
+
+    @classmethod
+    def tag(cls) -> str:
+        return MODEL_TAG + cls.name
+
+
+def setting_text(value: Any) -> str:
+    """A setting's value as it would be typed."""
+    if isinstance(value, tuple):
+        return ",".join(map(setting_text, value))
+    if isinstance(value, Model):
+        return value.label
+    return "auto" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
