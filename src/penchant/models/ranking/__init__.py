@@ -1,0 +1,1 @@
+"""Models of what people pick, for purchases and plays as well as ratings."""

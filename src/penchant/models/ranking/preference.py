@@ -1,0 +1,90 @@
+"""How much each row says that a user wants more of the same."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from penchant.arrays import Array, Floats, Longs, gather_runs
+from penchant.data.interactions import Interactions
+from penchant.records import Record, expect
+from penchant.sparse import Sparse
+
+_DISLIKED_UP_TO, _FULLY_LIKED_FROM = 0.25, 0.75
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preference(Record):
+    """Turns counts and ratings into strengths, of which 1 is usual. It keeps the training data's scale for later rows.
+
+    A count's strength grows with its logarithm. A rating's is 0 in the lowest quarter of the scale and 1 in the highest.
+    """
+
+    usual_count: float = 1.0
+    count_weight: float = 1.0
+    """How much a large count adds. At 0, every purchase or play is alike."""
+    disliked: float | None = None
+    """The highest rating that has no strength. None for counts, and where all ratings are alike."""
+    liked: float = 1.0
+    recency: float = 0.0
+    """In a history, a row with `n` later rows counts `(1 + n) ** -recency`."""
+
+    @classmethod
+    def of(cls, data: Interactions, *, count_weight: float = 1.0, recency: float = 0.0) -> Self:
+        low, high = data.scale
+        recency = recency if data.times else 0.0
+        if data.kind == "implicit":
+            median = data.values.levels[np.searchsorted(data.level_counts.cumsum(), len(data) / 2)]
+            return cls(usual_count=float(median), count_weight=count_weight, recency=recency)
+        if low == high:
+            return cls(count_weight=0.0, recency=recency)
+        disliked, liked = (low + share * (high - low) for share in (_DISLIKED_UP_TO, _FULLY_LIKED_FROM))
+        return cls(disliked=disliked, liked=liked, recency=recency)
+
+    def strengths(self, data: Interactions) -> Sparse:
+        """A strength for each row of the data, whatever its time. Those of disliked items are stored zeros."""
+        strengths = self.of_values(data.values.levels)[data.values.codes]
+        return Sparse(data.starts, data.item_codes.astype(np.uint32), strengths, len(data.items))
+
+    def positives(self, data: Interactions) -> Sparse:
+        """`strengths`, less the rows that have none."""
+        strengths = self.strengths(data)
+        return strengths if self.disliked is None else strengths.keep(strengths.values > 0)
+
+    def history(self, data: Interactions, users: Array) -> Sparse:
+        """These users' rows, in order, with the strengths of earlier ones faded."""
+        starts, rows = gather_runs(data.starts, users)
+        strengths = self.of_values(data.values.exact(rows))
+        if self.recency and data.times:
+            strengths *= (1 + later_rows(starts, data.times.codes[rows])) ** np.float32(-self.recency)
+        return Sparse(starts, data.item_codes[rows].astype(np.uint32), strengths, len(data.items))
+
+    def of_values(self, values: Array) -> Floats:
+        if self.disliked is not None:
+            return np.clip((values - self.disliked) / (self.liked - self.disliked), 0, 1).astype(np.float32)
+        growth = np.log1p(np.maximum(values, 0) / self.usual_count)
+        return ((1 + self.count_weight * growth) / (1 + self.count_weight * np.log(2))).astype(np.float32)  # type: ignore[no-any-return]
+
+    def check(self) -> None:
+        expect(self.usual_count > 0 and self.count_weight >= 0 and self.recency >= 0, "strengths are not valid")
+        expect(self.disliked is None or self.disliked < self.liked, "the scale is not valid")
+
+
+def in_time_order(starts: Longs, times: Array) -> tuple[Longs, Longs]:
+    """The rows' order by user and time, and where in that order each sitting starts: a user's rows of one time."""
+    keys = np.repeat(np.arange(len(starts) - 1) << int(times.max(initial=0)).bit_length(), starts[1:] - starts[:-1])
+    keys |= times.astype(np.int64)
+    order = np.argsort(keys)
+    keys = keys[order]
+    is_edge = np.ones(len(keys) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_edge[1:-1])
+    return order, np.flatnonzero(is_edge)
+
+
+def later_rows(starts: Longs, times: Array) -> Floats:
+    """How many of its user's rows come after each row. Rows of one time have no order, so each counts half."""
+    order, sittings = in_time_order(starts, times)
+    middles = np.repeat((sittings[1:] + sittings[:-1] + 1) / 2, sittings[1:] - sittings[:-1])
+    later = np.empty(len(order), np.float32)
+    later[order] = np.repeat(starts[1:], starts[1:] - starts[:-1]) - middles
+    return later
