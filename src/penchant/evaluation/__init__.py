@@ -1,0 +1,1 @@
+"""Measuring models: splits, metrics, comparison and tuning."""
