@@ -1,10 +1,14 @@
-"""Frames as text that a terminal or a spreadsheet will show and not obey."""
+"""Writing frames: as text that a terminal or a spreadsheet will show and not obey, and as Parquet."""
 
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 from rich.cells import cell_len
 
+from penchant.files import replacing
 from penchant.reporting import printable
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -34,6 +38,16 @@ def text_table(frame: pl.DataFrame) -> str:
         ]
         columns.append([aligned[0], "-" * width, *aligned[1:]])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def write_parquet_batches(batches: Iterable[pl.DataFrame], path: Path) -> None:
+    """One file from batches that need not fit in memory together."""
+    with replacing(path) as draft, TemporaryDirectory(prefix="penchant-") as folder:
+        parts: list[Path] = []
+        for batch in batches:
+            parts.append(Path(folder, f"{len(parts)}.parquet"))
+            batch.write_parquet(parts[-1], compression="lz4")
+        pl.scan_parquet(parts, glob=False).sink_parquet(draft)
 
 
 def _cells(column: pl.Series) -> list[str]:

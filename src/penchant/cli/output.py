@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -14,7 +13,7 @@ import polars as pl
 from penchant.cli.options import FormatName
 from penchant.files import replacing
 from penchant.reporting import printable
-from penchant.tables import spreadsheet_safe, text_table
+from penchant.tables import spreadsheet_safe, text_table, write_parquet_batches
 
 
 def emit(results: pl.DataFrame | Iterable[pl.DataFrame], format: FormatName | None, output: Path | None = None) -> None:
@@ -22,7 +21,7 @@ def emit(results: pl.DataFrame | Iterable[pl.DataFrame], format: FormatName | No
     batches = iter([results] if isinstance(results, pl.DataFrame) else results)
     suffix = output.suffix.lower() if output else None
     if output and suffix == ".parquet":
-        _write_parquet(batches, output)
+        write_parquet_batches(batches, output)
         return
     format = format or ("table" if suffix is None else "json" if suffix == ".json" else "csv")
     # Take the first batch before writing, so that a refusal comes with no output.
@@ -111,12 +110,3 @@ def _write_json(batches: Iterator[pl.DataFrame], stream: BinaryIO) -> None:
         rows = batch.write_ndjson().removesuffix("\n").replace("\n", ",\n")
         stream.write(f"{',' if position else ''}\n{rows}".encode())
     stream.write(b"\n]\n")
-
-
-def _write_parquet(batches: Iterator[pl.DataFrame], output: Path) -> None:
-    with replacing(output) as draft, TemporaryDirectory(prefix="penchant-") as folder:
-        parts = []
-        for batch in batches:
-            parts.append(Path(folder, f"{len(parts)}.parquet"))
-            batch.write_parquet(parts[-1])
-        pl.scan_parquet(parts, glob=False).sink_parquet(draft)
