@@ -17,7 +17,7 @@ _DISLIKED_UP_TO, _FULLY_LIKED_FROM = 0.25, 0.75
 class Preference(Record):
     """Turns counts and ratings into strengths, of which 1 is usual. It keeps the training data's scale for later rows.
 
-    A count's strength grows with its logarithm. A rating's is 0 in the lowest quarter of the scale and 1 in the highest.
+    A count's strength grows with its logarithm. A rating's is 0 in the scale's lowest quarter and 1 in its highest.
     """
 
     usual_count: float = 1.0
