@@ -1,0 +1,160 @@
+"""Comparing rows of a sparse matrix over the columns that they share, and keeping each row's nearest.
+
+The rows compared against come as an index: the transposed matrix, in which each column lists the rows that hold it.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from penchant.arrays import Codes, Floats, Indices, Longs
+from penchant.kernels.jit import inlined, kernel
+from penchant.kernels.lanes import prefetch
+from penchant.kernels.shortlist import offer, sort_shortlist
+
+CORRELATION, CLOSENESS, PRODUCT, JACCARD, DIFFERENCE = range(5)
+_FLAT = np.float32(1e-8)
+"""A mean square below this is rounding: the values are in standard deviations."""
+_LOOK_AHEAD = 4
+
+
+@intrinsic
+def _tally(_typing: Any, sums: Any, row: Any, other: Any, slope: Any, offset: Any, square: Any) -> Any:
+    """Add `slope * other + offset, square, other ** 2, 1` to a row of four sums, as one vector operation."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        sums, row, other, slope, offset, square = arguments
+        four, zero, one = ir.VectorType(ir.FloatType(), 4), ir.FloatType()(0), ir.FloatType()(1)
+
+        def vector(*parts: Any) -> Any:
+            result = ir.Constant(four, None)
+            for lane, part in enumerate(parts):
+                result = builder.insert_element(result, part, ir.IntType(32)(lane))
+            return result
+
+        def times_other_plus(left: Any, right: Any) -> Any:
+            product = builder.fmul(left, vector(other, other, other, other), flags=("contract",))
+            return builder.fadd(product, right, flags=("contract",))
+
+        first = context.make_array(signature.args[0])(context, builder, sums).data
+        row = context.cast(builder, row, signature.args[1], types.intp)
+        address = builder.gep(builder.bitcast(first, four.as_pointer()), [row])
+        linear = times_other_plus(vector(zero, zero, one, zero), vector(slope, zero, zero, zero))
+        terms = times_other_plus(linear, vector(offset, square, zero, one))
+        builder.store(builder.fadd(builder.load(address, align=4), terms), address, align=4)
+
+    return types.void(sums, row, *[types.float32] * 4), generate
+
+
+@inlined
+def _measured(measure: int, products: Any, own: Any, others: Any, shared: Any, sizes: Any) -> Any:
+    if measure == CORRELATION:
+        return products / np.sqrt(own * others) if min(own, others) > _FLAT * shared else np.float32(0)
+    if measure == CLOSENESS:
+        return shared / (shared + max(own + others - products - products, np.float32(0)))
+    if measure == JACCARD:
+        return products / (sizes - products)
+    return products
+
+
+@kernel
+def compare_rows(
+    rows: Indices, starts: Longs, columns: Indices, values: Floats, depths: Indices, sizes: Floats,
+    index_starts: Longs, index_rows: Indices, index_values: Floats, index_sizes: Floats,
+    measure: int, shrinkage: np.float32, found_starts: Longs, found: Indices, similarities: Floats, shared: Floats,
+) -> None:  # fmt: skip
+    """Compare each of `rows` with the index's rows that it meets, looking `depths[entry]` deep into each column.
+
+    The results need room for a row's summed depths, or for all of the index's rows if that is less, and one more.
+    """
+    others = len(index_sizes)
+    sums, met = np.zeros((others, 4), np.float32), np.empty(others + 1, np.uint32)
+    written = found_starts[0] = 0
+    for place in range(len(rows)):
+        row, reach = rows[place], 0
+        for entry in range(starts[row], starts[row + 1]):
+            coming = index_starts[columns[min(entry + _LOOK_AHEAD, len(columns) - 1)]]
+            prefetch(index_rows, coming)
+            prefetch(index_values, coming)
+            own, first = values[entry], np.uint64(index_starts[columns[entry]])
+            slope, offset = (np.float32(-1), own) if measure == DIFFERENCE else (own, np.float32(0))
+            for other in range(first, first + depths[entry]):
+                _tally(sums, index_rows[other], index_values[other], slope, offset, own * own)
+            reach += depths[entry]
+        # Retracing a short walk is quicker than scanning every sum, and keeps sparse data linear.
+        count = 0
+        if 4 * reach < others:
+            for entry in range(starts[row], starts[row + 1]):
+                for step in range(depths[entry]):
+                    met[count] = index_rows[index_starts[columns[entry]] + step]
+                    count += 1
+        else:
+            for other in range(others):
+                met[count] = other
+                count += sums[other, 3] > 0
+        for step in range(count):
+            match = met[step]
+            both = sums[match, 3]
+            if both > 0:
+                together = sizes[row] + index_sizes[match]
+                value = _measured(measure, sums[match, 0], sums[match, 1], sums[match, 2], both, together)
+                found[written], shared[written] = match, both
+                similarities[written] = value * (both / (both + shrinkage))
+                written += 1
+                sums[match, 0] = sums[match, 1] = sums[match, 2] = sums[match, 3] = 0
+        found_starts[place + 1] = written
+
+
+@kernel
+def index_in_order(
+    order: Indices, starts: Longs, columns: Indices, values: Floats,
+    index_starts: Longs, index_rows: Indices, index_values: Floats, depths: Indices, reaches: Longs,
+) -> None:  # fmt: skip
+    """Index the rows by their places in `order`. An entry's depth is the number of earlier rows in its column."""
+    filled = np.zeros(len(index_starts), np.uint32)
+    for place in range(len(order)):
+        reach = 0
+        for entry in range(starts[order[place]], starts[order[place] + 1]):
+            column = columns[entry]
+            depth = depths[entry] = filled[column]
+            filled[column] += 1
+            index_rows[index_starts[column] + depth], index_values[index_starts[column] + depth] = place, values[entry]
+            reach += depth
+        reaches[place] = reach
+
+
+@kernel
+def offer_rows(
+    first: int, last: int, starts: Longs, found: Indices, similarities: Floats, offset: int, signed: bool,
+    best: Codes, strengths: Floats, bars: Floats,
+) -> None:  # fmt: skip
+    """Offer each row's candidates to its shortlist, whose codes are twice the candidate, plus one if it is negative."""
+    for row in range(first, last):
+        kept, kept_strengths = best[row], strengths[row]
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            value = similarities[entry]
+            strength = abs(value) if signed else value
+            if strength >= bars[row]:
+                offer(kept, kept_strengths, 2 * (found[entry] + offset) + (value < 0), strength)
+                bars[row] = max(bars[row], kept_strengths[0])
+
+
+@kernel
+def drop_hopeless(starts: Longs, found: Indices, similarities: Floats, signed: bool, bars: Floats) -> None:
+    """Keep, in place, only the similarities that could enter the shortlist of the row that was found."""
+    written = first = 0
+    for row in range(len(starts) - 1):
+        for entry in range(np.uint64(first), np.uint64(starts[row + 1])):
+            match, value = found[entry], similarities[entry]
+            found[written], similarities[written] = match, value
+            written += (abs(value) if signed else value) >= bars[match]
+        first, starts[row + 1] = starts[row + 1], written
+
+
+@kernel
+def sort_rows(first: int, last: int, best: Codes, strengths: Floats) -> None:
+    for row in range(first, last):
+        sort_shortlist(best[row], strengths[row])

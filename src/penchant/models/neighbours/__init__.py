@@ -1,0 +1,1 @@
+"""Models that predict from similar items or similar people."""

@@ -1,0 +1,179 @@
+"""How alike two users, or two items, are. Both are rows of a sparse matrix here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from penchant.arrays import Array, Codes, Floats, Indices, Longs, starts_from
+from penchant.kernels import comparison as kernels
+from penchant.records import Record, expect
+from penchant.reporting import tracked
+from penchant.sparse import Sparse
+from penchant.threads import over_spans, parallel_map, row_spans, spans
+
+_PAIRS_PER_BAND, _PAIRS_PER_TASK, _ENTRIES_PER_TASK = 1 << 22, 1 << 18, 1 << 15
+_WEAKEST = 1e-12
+
+
+@dataclass(frozen=True)
+class Index:
+    """The rows that others are compared with, laid out by column."""
+
+    columns: Sparse
+    sizes: Floats
+    """Each row's sum of squares."""
+
+    @classmethod
+    def of(cls, columns: Sparse) -> Self:
+        return cls(columns, np.bincount(columns.columns, columns.values**2, columns.width).astype(np.float32))
+
+
+@dataclass(frozen=True)
+class _Probes:
+    """The rows to be compared, and how far into the index's column each of their entries looks."""
+
+    rows: Sparse
+    depths: Indices
+    sizes: Floats
+
+    @classmethod
+    def into(cls, index: Index, rows: Sparse) -> Self:
+        return cls(rows, index.columns.counts[rows.columns].astype(np.uint32), row_sums(rows, rows.values**2))
+
+    @cached_property
+    def reaches(self) -> Longs:
+        return np.diff(starts_from(self.depths)[self.rows.starts])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Record):
+    """A measure of similarity, and which of the similar are worth keeping."""
+
+    measure: int
+    shrinkage: float = 0.0
+    """A similarity over `n` shared columns is multiplied by `n / (n + shrinkage)`."""
+    signed: bool = False
+    """Keep the largest in size, rather than the largest of the positive."""
+    equal: bool = False
+    """Keep the largest whatever their sign, and give each the weight 1."""
+    kept: int = 1
+
+    def between(self, rows: Sparse, index: Index) -> tuple[Sparse, Floats]:
+        """Each row's similarity to those of the index with which it shares a column, and how many they share."""
+        probes = _Probes.into(index, rows)
+        room = np.minimum(probes.reaches, index.columns.width)
+        parts = over_spans(
+            lambda first, last: self._compared(probes, np.arange(first, last), index, room[first:last]),
+            row_spans(starts_from(room), _PAIRS_PER_TASK),
+        )
+        return _stacked([found for found, _ in parts]), np.concatenate([shared for _, shared in parts])
+
+    def with_all(self, row: Sparse, index: Index) -> Floats:
+        """One row's similarity to every row of the index: minus infinity where they share nothing."""
+        found, _ = self.between(row, index)
+        similarities = np.full(found.width, -np.inf, np.float32)
+        similarities[found.columns] = found.values
+        return similarities
+
+    def nearest_in(self, rows: Sparse, index: Index, selves: Codes) -> Sparse:
+        """Each row's nearest in the index, the nearest first. `selves` is its own place there, or -1."""
+        probes, others = _Probes.into(index, rows), index.columns.width
+        room = np.minimum(probes.reaches, others)
+        lists = _Shortlists(self, len(room), int(room.max(initial=0)))
+
+        def fill(first: int, last: int) -> None:
+            found, _ = self._compared(probes, np.arange(first, last), index, room[first:last])
+            lists.offer(first, found.keep(found.columns != np.repeat(selves[first:last], found.counts)))
+
+        over_spans(fill, row_spans(starts_from(room), max(_PAIRS_PER_TASK, others)))
+        return lists.finished(np.arange(others, dtype=np.uint32))
+
+    def nearest_among(self, rows: Sparse, column_counts: Longs) -> Sparse:
+        """Each row's nearest among the others, the nearest first.
+
+        A row is compared only with fuller ones, and the result offered to both. That halves the work, and the sums
+        that are busiest lie together in the cache.
+        """
+        height = rows.shape[0]
+        order = np.argsort(-rows.counts, kind="stable").astype(np.uint32)
+        columns = Sparse(starts_from(column_counts), np.empty_like(rows.columns), np.empty_like(rows.values), height)
+        depths, reaches = np.empty_like(rows.columns), np.empty(height, np.int64)
+        kernels.index_in_order(order, *rows.arrays, *columns.arrays, depths, reaches)
+        sizes = row_sums(rows, rows.values**2) if self.measure == kernels.JACCARD else np.zeros(height, np.float32)
+        probes, index = _Probes(rows, depths, sizes), Index(columns, sizes[order])
+        room = np.minimum(reaches, np.arange(height))
+        lists = _Shortlists(self, height, most_met(rows, column_counts))
+
+        def compare(first: int, last: int) -> Sparse:
+            found, _ = self._compared(probes, order[first:last], index, room[first:last])
+            lists.offer(first, found)
+            return lists.of_use_to_others(found)
+
+        cost = starts_from(np.maximum(room / _PAIRS_PER_TASK, rows.counts[order] / _ENTRIES_PER_TASK) * 1e6 // 1)
+        for first, last in tracked(row_spans(starts_from(room), max(_PAIRS_PER_BAND, 16 * height)), "comparing"):
+            tasks = row_spans(cost[first : last + 1] - cost[first], 1_000_000 * (1 + height // _PAIRS_PER_TASK))
+            found = parallel_map(lambda task: compare(first + task[0], first + task[1]), tasks)
+            lists.offer(0, _stacked(found).transposed(), offset=first)
+        return lists.finished(order, np.argsort(order))
+
+    def check(self) -> None:
+        expect(type(self.measure) is int and type(self.kept) is int and self.kept > 0, "the comparison is not valid")
+
+    def _compared(self, probes: _Probes, chosen: Array, index: Index, room: Longs) -> tuple[Sparse, Floats]:
+        size = int(room.sum()) + 1
+        starts, found = np.empty(len(chosen) + 1, np.int64), np.empty(size, np.uint32)
+        similarities, shared = np.empty((2, size), np.float32)
+        kernels.compare_rows(
+            chosen.astype(np.uint32), *probes.rows.arrays, probes.depths, probes.sizes, *index.columns.arrays,
+            index.sizes, self.measure, np.float32(self.shrinkage), starts, found, similarities, shared,
+        )  # fmt: skip
+        used = slice(starts[-1])
+        return Sparse(starts, found[used], similarities[used], index.columns.width), shared[used]
+
+
+class _Shortlists:
+    """The nearest that each row has met so far."""
+
+    def __init__(self, comparison: Comparison, rows: int, most_met: int) -> None:
+        shape = (rows, max(1, min(comparison.kept, most_met)))
+        self._equal, self._signed = comparison.equal, comparison.signed and not comparison.equal
+        self._best, self._strengths = np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32)
+        self._bars = np.full(rows, -np.inf if comparison.equal else _WEAKEST, np.float32)
+
+    def offer(self, first: int, found: Sparse, offset: int = 0) -> None:
+        """Offer candidates, numbered from `offset`, to the rows from `first` on."""
+        lists = (self._best[first:], self._strengths[first:], self._bars[first:])
+        over_spans(kernels.offer_rows, row_spans(found.starts, 1 << 14), *found.arrays, offset, self._signed, *lists)
+
+    def of_use_to_others(self, found: Sparse) -> Sparse:
+        # Bars only rise, so one that another thread is raising lets more through and changes no result.
+        kernels.drop_hopeless(*found.arrays, self._signed, self._bars)
+        used = slice(found.starts[-1])
+        return Sparse(found.starts, found.columns[used].copy(), found.values[used].copy(), found.width)
+
+    def finished(self, names: Indices, rows: Array | slice = slice(None)) -> Sparse:
+        over_spans(kernels.sort_rows, spans(len(self._best), 256), self._best, self._strengths)
+        best = self._best[rows]
+        filled = best >= 0
+        codes, weights = best[filled], self._strengths[rows][filled]
+        weights = np.ones_like(weights) if self._equal else np.where(codes & 1, -weights, weights)
+        return Sparse(starts_from(np.count_nonzero(filled, axis=1)), names[codes >> 1], weights, len(names))
+
+
+def most_met(rows: Sparse, column_counts: Longs) -> int:
+    """A bound on the number of others with which any row shares a column."""
+    fullest = np.sort(column_counts)[::-1][: rows.counts.max(initial=0)]
+    return min(int(fullest.sum()), rows.shape[0])
+
+
+def row_sums(rows: Sparse, values: Floats) -> Floats:
+    sums, filled = np.zeros(rows.shape[0], np.float32), rows.counts > 0
+    sums[filled] = np.add.reduceat(values, rows.starts[:-1][filled])
+    return sums
+
+
+def _stacked(parts: list[Sparse]) -> Sparse:
+    columns, values = np.concatenate([part.columns for part in parts]), np.concatenate([part.values for part in parts])
+    return Sparse(starts_from(np.concatenate([part.counts for part in parts])), columns, values, parts[0].width)
