@@ -33,7 +33,7 @@ class PrizeSplit(NamedTuple):
 def random(data: Any, share: float = 0.1, *, seed: int = 0) -> Split:
     """Hold out this share of the rows, at random."""
     data = as_interactions(data)
-    _check_share(share)
+    check_share(share)
     rng, held = generator(seed), np.zeros(len(data), bool)
     for first, last in spans(len(data), CHUNK_ROWS):
         size = max(round(last * share), len(data) > 1) - (first and max(round(first * share), 1))
@@ -44,10 +44,13 @@ def random(data: Any, share: float = 0.1, *, seed: int = 0) -> Split:
 def folds(data: Any, k: int = 5, *, seed: int = 0) -> Iterator[Split]:
     """`k` random splits, one at a time, that between them hold out every row once."""
     data = as_interactions(data)
-    if not 2 <= k <= len(data):
-        raise SettingError(f"folds must be from 2 to the number of rows ({len(data):,}), not {k}.")
-    fold_of_row = _dealt(len(data), k, generator(seed))
-    return (by_mask(data, fold_of_row == fold) for fold in range(k))
+    check_folds(data, k)
+    return (fold(data, k, number, seed=seed) for number in range(k))
+
+
+def fold(data: Interactions, k: int, number: int, *, seed: int = 0) -> Split:
+    """Just one of `folds`, counted from 0."""
+    return by_mask(data, _dealt(len(data), k, generator(seed)) == number)
 
 
 def latest(data: Any, n: int = 9, *, seed: int = 0) -> Split:
@@ -81,7 +84,7 @@ def time_cut(data: Any, at: int | str | date | None = None, *, share: float = 0.
     """Hold out everything from one moment on: `at` (a date, or a time as the data has it), or the last `share`."""
     data = _timed(data, "time")
     assert data.times is not None
-    _check_share(share)
+    check_share(share)
     log_times = data.log.times if data.log is not None else None
     if at is None:
         step = slice(None, None, len(data) // CHUNK_ROWS + 1)
@@ -140,6 +143,16 @@ def generator(seed: int, *keys: int) -> np.random.Generator:
     return np.random.default_rng([seed, _SPLIT_STREAM, len(keys), *keys])
 
 
+def check_share(share: float) -> None:
+    if not 0 < share < 1:
+        raise SettingError(f"share must be between 0 and 1, such as 0.1, not {share}.")
+
+
+def check_folds(data: Interactions, k: int) -> None:
+    if not 2 <= k <= len(data):
+        raise SettingError(f"folds must be from 2 to the number of rows ({len(data):,}), not {k}.")
+
+
 def _by_lines(data: Interactions, held: Mask) -> Split:
     assert data.log is not None
     return Split(data.with_lines(data.log.take(~held)), data.with_lines(data.log.take(held & (data.log.users >= 0))))
@@ -165,11 +178,6 @@ def _timed(data: Any, kind: str) -> Interactions:
             "Name their column with --time-column, or use the split 'random'."
         )
     return timed
-
-
-def _check_share(share: float) -> None:
-    if not 0 < share < 1:
-        raise SettingError(f"share must be between 0 and 1, such as 0.1, not {share}.")
 
 
 def _seconds(moment: int | str | date) -> int:

@@ -1,0 +1,106 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from penchant import registry
+from penchant.cli.data_options import DataSource, Reader, reads_data
+from penchant.cli.options import Count, Format, Output, Seed, Settings, Threads, parse_settings
+from penchant.errors import SettingError, did_you_mean
+from penchant.files import check_writable
+
+if TYPE_CHECKING:
+    from penchant.models.model import Model
+    from penchant.models.recommender import Recommender
+
+_SPLITS = (
+    "random, latest, next, time, k-fold, prize, leave-one-out, given-5 (any number) or given-k (1, 5 and 20). "
+    "By default next for purchases, latest for ratings, and random without times."
+)
+
+
+@reads_data
+def evaluate(
+    read: Reader,
+    data: DataSource,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("-m", "--model", help="A name, a file from tune, or with --test a model file. May be repeated."),
+    ] = None,
+    settings: Settings = None,
+    test: Annotated[str | None, typer.Option(metavar="FILE", help="Train on all of DATA and test on this.")] = None,
+    split: Annotated[str | None, typer.Option(metavar="KIND", help=_SPLITS)] = None,
+    share: Annotated[float, typer.Option(help="The share of rows, or of users, that a split holds out.")] = 0.1,
+    folds: Annotated[int, typer.Option(min=2, help="For --split k-fold.")] = 5,
+    cut: Annotated[str | None, typer.Option(metavar="DATE", help="Test on everything from this moment on.")] = None,
+    n: Count = 10,
+    liked: Annotated[
+        float | None, typer.Option(help="The least value that makes an item relevant. By default, 4 stars of 5.")
+    ] = None,
+    lists: Annotated[bool, typer.Option(help="Measure lists as well as ratings.")] = True,
+    max_users: Annotated[int | None, typer.Option(min=1, help="Make lists for only this many users.")] = None,
+    references: Annotated[
+        bool | None, typer.Option(help="Add rows for the baseline and popularity. By default, in the table only.")
+    ] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    format: Format = None,
+    output: Output = None,
+) -> None:
+    """Measure models on rows that they have not seen."""
+    from penchant.cli.output import emit
+    from penchant.evaluation.evaluate import evaluate as measure
+    from penchant.evaluation.summary import summary
+    from penchant.files import replacing
+
+    chosen = _with_settings([_named(name) for name in models or [registry.DEFAULT_MODEL]], parse_settings(settings))
+    if output:
+        check_writable(output)
+    for_people = format == "table" or (format is None and output is None)
+    interactions = read(data)
+    results = measure(
+        chosen,
+        interactions,
+        test=None if test is None else read(test, kind=interactions.kind),
+        split=split,
+        n=n,
+        share=share,
+        folds=folds,
+        cut=cut,
+        liked=liked,
+        lists=lists,
+        max_users=max_users,
+        references=for_people if references is None else references,
+        seed=seed,
+        threads=threads,
+    )
+    if not for_people:
+        emit(results, format, output)
+    elif output is None:
+        typer.echo(summary(results, n))
+    else:
+        with replacing(output) as draft:
+            draft.write_text(summary(results, n) + "\n", "utf-8")
+
+
+def _named(name: str) -> "Model | Recommender":
+    from penchant.evaluation.settings_file import read_settings
+    from penchant.models.recommender import load
+
+    if name.endswith(".json"):
+        return read_settings(name)
+    return load(name) if name.endswith(".penchant") else registry.model(name)
+
+
+def _with_settings(models: "list[Model | Recommender]", settings: dict[str, str]) -> "list[Model | Recommender]":
+    """Each setting goes to the models that have it."""
+    from penchant.models.model import Model
+
+    known = dict.fromkeys(name for each in models if isinstance(each, Model) for name in each.settings)
+    for name in settings.keys() - known.keys():
+        raise SettingError(f"None of the models to train has a setting {name!r}. {did_you_mean(name, known)}")
+    return [
+        each.with_settings(**{name: settings[name] for name in settings if name in each.settings})
+        if isinstance(each, Model)
+        else each
+        for each in models
+    ]
