@@ -1,0 +1,41 @@
+"""A blend of any models, by stacking (Töscher, Jahrer and Bell 2009)."""
+
+from dataclasses import dataclass
+
+from penchant.blend.blenders import Kind
+from penchant.blend.probes import ProbeKind
+from penchant.blend.scorer import BlendScorer
+from penchant.blend.stacking import Plan, stack
+from penchant.data.interactions import Interactions
+from penchant.errors import SettingError
+from penchant.models.model import Model
+from penchant.models.run import Run
+from penchant.models.settings import setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blend(Model):
+    """Models of your choice, combined by a blender that learns from held-out ratings how far to trust each."""
+
+    name = "blend"
+
+    members: tuple[Model, ...] = setting(("svd", "als", "baseline"), "The models to blend.")
+    blender: Kind | None = setting(None, "How to combine them. By default, the better of ridge and network.")
+    probe: ProbeKind | None = setting(None, "What will be predicted. By default latest, or random without times.")
+    probe_rows: int = setting(1000, "Further probes are drawn, each at the cost of a fit, to near this many.", low=1)
+    select: bool = setting(True, "Drop the members that add nothing on the probe.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.members:
+            raise SettingError("members must name at least one model, such as members=svd,item-knn.")
+
+    def train(self, data: Interactions, run: Run) -> BlendScorer:
+        plan = Plan(
+            members=self.members,
+            blenders=(self.blender,) if self.blender else ("ridge", "network"),
+            probe=self.probe,
+            probe_rows=self.probe_rows,
+            least_gain=5e-5 if self.select else None,
+        )
+        return stack(plan, data, run)

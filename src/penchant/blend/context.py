@@ -1,0 +1,125 @@
+"""What a user's other ratings say about a pair: those given at about the same time, and those of similar items.
+
+Factor models see a user as one fixed taste, so much of what they miss is shared by such neighbouring ratings.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from penchant.arrays import Array, Codes, Floats, Longs, gather_runs, in_lanes
+from penchant.data.pairs import Pairs
+from penchant.kernels.context import sum_context
+from penchant.models.scorer import Scorer
+from penchant.threads import over_spans, spans
+
+_MINUTE, _DAY = 60, 86_400
+_NEVER = 1 << 32
+_SIZE_OF_POWER = {0: 1.0, 2: 2.0, 4: 4.0, 12: 30.0}
+
+
+class Weighting(NamedTuple):
+    """A rating's weight halves so many `seconds` or `steps` away, and grows with a `power` of the items' cosine."""
+
+    seconds: float = np.inf
+    steps: float = np.inf
+    power: int = 0
+
+    @property
+    def recipe(self) -> tuple[float, ...]:
+        powers = (size * (power == self.power) for power, size in _SIZE_OF_POWER.items())
+        return self.seconds**-2, self.steps**-4, *powers
+
+
+UNTIMED = (Weighting(), Weighting(power=2), Weighting(power=4), Weighting(power=12))
+TIMED = (
+    *UNTIMED,
+    *(Weighting(seconds=span) for span in (0.01, 15, 2 * _MINUTE, 30 * _MINUTE, 2 * _DAY, 60 * _DAY)),
+    *(Weighting(steps=span) for span in (2, 6, 20)),
+    Weighting(seconds=30 * _MINUTE, power=4),
+    Weighting(steps=20, power=2),
+    Weighting(steps=6, power=4),
+)
+_RECIPES = {each: in_lanes(np.array([weighting.recipe for weighting in each]).T) for each in (UNTIMED, TIMED)}
+
+
+class Units(NamedTuple):
+    """The zero and unit of ratings, and the last time, or None without times."""
+
+    mean: float
+    spread: float
+    end: int | None
+
+    def standard(self, ratings: Floats) -> Floats:
+        return (ratings - np.float32(self.mean)) / np.float32(self.spread)
+
+    def ratings(self, standard: Floats) -> Floats:
+        return standard * np.float32(self.spread) + np.float32(self.mean)
+
+
+def context_width(units: Units) -> int:
+    return 3 * len(UNTIMED) if units.end is None else 3 * len(TIMED) + 5
+
+
+def context_of(guide: Scorer, directions: Floats, units: Units, users: Codes, pairs: Pairs) -> Floats:
+    """A row for each pair. `users` are the pairs' distinct users, rising. A user of -1 has no ratings.
+
+    For each weighting: how much weight there is, and the weighted means of the guide's residuals and of the ratings.
+    With times, also how many ratings came before and after, and how long before.
+    """
+    starts, rated, ratings = _histories(guide, units, users)
+    signals = np.column_stack([(ratings - guide.predict(rated)) / np.float32(units.spread), units.standard(ratings)])
+    owners = np.searchsorted(users, pairs.users)
+    times, row_times = (_times(each, units) for each in (pairs, rated))
+    places = _places(starts, row_times, owners, times)
+    weightings = UNTIMED if units.end is None else TIMED
+    recipes = _RECIPES[weightings]
+    sums = np.empty((len(pairs), 3, recipes.shape[1]), np.float32)
+    history = (rated.items, row_times, signals.astype(np.float32, copy=False))
+    asked = (places, np.ascontiguousarray(pairs.items, np.int32), times)
+    over_spans(sum_context, spans(len(pairs), 1 << 11), *asked, *history, directions, recipes, sums)
+    weights, totals = sums[:, :1, : len(weightings)], sums[:, 1:, : len(weightings)]
+    # One imagined rating at the user's overall mean steadies each local mean, which is given as a departure from it.
+    overall = totals[:, :, :1] / (weights[:, :, :1] + 1)
+    means = (totals + overall) / (weights + 1) - overall
+    means[:, :, :1] = overall
+    columns = [np.log1p(weights[:, 0]), means[:, 0], means[:, 1]]
+    return np.hstack(columns if units.end is None else [*columns, _timing(places, times, row_times)])
+
+
+def _histories(guide: Scorer, units: Units, users: Codes) -> tuple[Longs, Pairs, Floats]:
+    """The users' rows, each user's in order of time."""
+    data = guide.histories
+    starts, rows = gather_runs(data.starts, users[users >= 0])
+    if users[0] < 0:
+        starts = np.append(0, starts)
+    owners, times = np.repeat(users, np.diff(starts)), None
+    if data.times is not None and units.end is not None:
+        rows = rows[np.lexsort((data.times.codes[rows], owners))]
+        times = data.times.seconds(rows)
+    return starts, Pairs(owners, data.item_codes[rows].astype(np.int32), times), data.values.floats(rows)
+
+
+def _times(pairs: Pairs, units: Units) -> Longs:
+    if pairs.times is None or units.end is None:
+        return np.full(len(pairs), units.end or 0, np.int64)
+    return np.require(pairs.times, np.int64, "CW")
+
+
+def _places(starts: Longs, row_times: Longs, owners: Array, times: Longs) -> Longs:
+    """Where each pair's user's rows begin, where those at the pair's own time begin and end, and where they end."""
+    # Ranks in place of times let a user and a time share one key.
+    distinct, ranks = np.unique(np.concatenate([times, row_times]), return_inverse=True)
+    keys = owners * len(distinct) + ranks[: len(times)]
+    row_keys = np.repeat(np.arange(len(starts) - 1) * len(distinct), np.diff(starts)) + ranks[len(times) :]
+    tied, after = np.searchsorted(row_keys, keys), np.searchsorted(row_keys, keys, side="right")
+    return np.column_stack([starts[owners], tied, after, starts[owners + 1]])
+
+
+def _timing(places: Longs, times: Longs, row_times: Longs) -> Floats:
+    begin, tied, after, end = places.T
+    padded = np.append(row_times, 0)
+    since = np.where(tied > begin, times - padded[tied - 1], _NEVER)
+    until = np.where(after < end, padded[after] - times, _NEVER)
+    tenure = np.where(tied > begin, times - padded[begin], 0)
+    return np.log1p(np.column_stack([tied - begin, end - after, since, until, tenure]).astype(np.float32))

@@ -1,0 +1,139 @@
+"""A blend's members, trained on the same rows, and everything that a blender is shown of a pair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from penchant.arrays import LANES, Array, Codes, Floats, Mask, aligned_zeros, in_lanes, starts_from
+from penchant.blend.context import Units, context_of, context_width
+from penchant.data.interactions import Interactions
+from penchant.data.pairs import Pairs
+from penchant.models.scorer import Changes, Scorer, derived
+from penchant.records import expect, floats
+from penchant.threads import row_spans
+
+_HISTORY_ROWS_AT_ONCE = 1 << 19
+_IMAGINED_RATINGS = 5
+_TRAITS = 4
+_YEAR = 31_557_600
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A row for each pair, in standard deviations of the ratings."""
+
+    predictions: Floats
+    """A column for each member. A ranker's holds its scores."""
+    doubts: Floats
+    """A column for each member: how unsure it is, or zero if it cannot say."""
+    features: Floats
+    """The first two are the logarithms of the user's and the item's number of ratings."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def take(self, rows: Array | slice) -> Self:
+        return type(self)(self.predictions[rows], self.doubts[rows], self.features[rows])
+
+    def of_members(self, members: Sequence[int]) -> Self:
+        return replace(self, predictions=self.predictions[:, members], doubts=self.doubts[:, members])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Panel(Scorer):
+    members: tuple[Scorer, ...]
+    guide: int
+    """The member whose residuals and item vectors make a pair's context."""
+    mean: float
+    spread: float
+    end: int | None
+    traits: Floats = floats("items", _TRAITS)
+    directions: Floats = floats("items", "width")
+
+    @staticmethod
+    def of(members: Sequence[Scorer], guide: int, units: Units) -> "Panel":
+        data = members[guide].data
+        items = {"traits": _traits(data, units), "directions": _directions(members[guide])}
+        return Panel(data=data, members=tuple(members), guide=guide, **units._asdict(), **items)
+
+    @property
+    def units(self) -> Units:
+        return Units(self.mean, self.spread, self.end)
+
+    @property
+    def feature_count(self) -> int:
+        return 1 + _TRAITS + (self.end is not None) + context_width(self.units)
+
+    def inputs(self, pairs: Pairs) -> Inputs:
+        """For pairs that are `masked`."""
+        predictions, doubts = np.zeros((2, len(pairs), len(self.members)), np.float32)
+        for column, member in enumerate(self.members):
+            predictions[:, column] = (
+                self.units.standard(member.predict(pairs)) if member.rates else member.predict(pairs)
+            )
+            if uncertainty := getattr(member, "uncertainty", None):
+                doubts[:, column] = uncertainty(member.masked(pairs)) / self.spread
+        return Inputs(predictions, doubts, self._features(pairs))
+
+    def solve_items(self, new_items: Codes) -> Changes:
+        traits, directions = self.traits.copy(), in_lanes(self.directions)
+        traits[new_items] = _traits(self.data, self.units)[new_items]
+        fresh = _directions(self.members[self.guide])[new_items, : directions.shape[1]]
+        directions[new_items, : fresh.shape[1]] = fresh
+        return {"traits": traits, "directions": directions}
+
+    @derived
+    def placed_items(self) -> Mask:
+        return np.logical_or.reduce([member.placed_items for member in self.members])  # type: ignore[no-any-return]
+
+    def check(self) -> None:
+        super().check()
+        expect(all(isinstance(member, Scorer) for member in self.members), "a member is not a model")
+        expect(0 <= self.guide < len(self.members) and self.spread > 0, "the blend has no guide or no unit")
+        expect(self.directions.shape[1] % LANES == 0, "directions are not padded to whole lanes")
+
+    def _features(self, pairs: Pairs) -> Floats:
+        features = np.zeros((len(pairs), self.feature_count), np.float32)
+        order = np.argsort(pairs.users, kind="stable")
+        users, asked = np.unique(pairs.users, return_counts=True)
+        counts = np.where(users >= 0, self.histories.user_counts[users], 0)
+        features[order, 0] = np.repeat(np.log1p(counts), asked)
+        features[:, 1 : 1 + _TRAITS] = self.traits[pairs.items] * (pairs.items >= 0)[:, None]
+        if self.end is not None and pairs.times is not None:
+            features[:, 1 + _TRAITS] = np.maximum(self.end - pairs.times, 0) / _YEAR
+        guide, pair_starts = self.members[self.guide], starts_from(asked)
+        for first, last in row_spans(starts_from(counts), _HISTORY_ROWS_AT_ONCE) if len(pairs) else ():
+            chosen = order[pair_starts[first] : pair_starts[last]]
+            context = context_of(guide, self.directions, self.units, users[first:last], pairs.take(chosen))
+            features[chosen, -context.shape[1] :] = context
+        return features
+
+
+def _traits(data: Interactions, units: Units) -> Floats:
+    """Each item's support, the mean and spread of its ratings, and how many years before the end they came."""
+    sums = np.zeros((3, len(data.items)))
+    for first, rows in data.chunks():
+        values = units.standard(rows.values)
+        sums[:2] += [np.bincount(rows.columns, part, rows.width) for part in (values, values**2 - 1)]
+        if data.times is not None and units.end is not None:
+            times = data.times.seconds(slice(data.starts[first], data.starts[first] + len(values)))
+            sums[2] += np.bincount(rows.columns, (units.end - times) / _YEAR, rows.width)
+    counts = data.item_counts
+    means, excess = sums[:2] / (counts + _IMAGINED_RATINGS)
+    spreads = np.sqrt(np.maximum(excess + 1 - means**2, 0)) - 1
+    return np.column_stack([np.log1p(counts), means, spreads, sums[2] / np.maximum(counts, 1)]).astype(np.float32)
+
+
+def _directions(guide: Scorer) -> Floats:
+    """The guide's item vectors, centred and of unit length, so that their products are cosines."""
+    if (vectors := guide.vectors()) is None:
+        return aligned_zeros(len(guide.data.items), 0)
+    centred = vectors[1] - np.average(vectors[1], axis=0, weights=guide.data.item_counts)
+    lengths = np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-20)
+    return in_lanes(centred / lengths * guide.placed_items[:, None])
