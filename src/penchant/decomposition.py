@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from penchant.arrays import Doubles, all_finite
+from penchant.arrays import Doubles
 from penchant.errors import DataError, SettingError
-from penchant.records import Record, doubles
+from penchant.records import Record, all_finite, doubles
 from penchant.sparse import Sparse
 from penchant.threads import threaded_blas
 
