@@ -10,6 +10,7 @@ from penchant.blend.stacking import stack
 from penchant.data.interactions import Interactions
 from penchant.models.model import Model
 from penchant.models.run import Run
+from penchant.models.scorer import Scorer
 from penchant.models.settings import setting
 
 
@@ -25,7 +26,12 @@ class Auto(Model):
         None, "What will be predicted. With times, by default next for purchases and latest for ratings."
     )
 
-    def train(self, data: Interactions, run: Run) -> TwoHeads:
-        rater = stack(plan_for(data, self.effort, self.probe), data, run) if data.kind == "ratings" else None
+    def train(self, data: Interactions, run: Run, like: Scorer | None = None) -> TwoHeads:
+        old = like if isinstance(like, TwoHeads) else None
+        rater = (
+            stack(plan_for(data, self.effort, self.probe).like(old and old.rater), data, run)
+            if data.kind == "ratings"
+            else None
+        )
         ranker = registry.model("item-knn", binary=True).trained(data, run.child("lists"))
         return TwoHeads(data=data, rater=rater, ranker=ranker)

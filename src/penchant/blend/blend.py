@@ -10,6 +10,7 @@ from penchant.data.interactions import Interactions
 from penchant.errors import SettingError
 from penchant.models.model import Model
 from penchant.models.run import Run
+from penchant.models.scorer import Scorer
 from penchant.models.settings import setting
 
 
@@ -30,7 +31,7 @@ class Blend(Model):
         if not self.members:
             raise SettingError("members must name at least one model, such as members=svd,item-knn.")
 
-    def train(self, data: Interactions, run: Run) -> BlendScorer:
+    def train(self, data: Interactions, run: Run, like: Scorer | None = None) -> BlendScorer:
         plan = Plan(
             members=self.members,
             blenders=(self.blender,) if self.blender else ("ridge", "network"),
@@ -38,4 +39,4 @@ class Blend(Model):
             probe_rows=self.probe_rows,
             least_gain=5e-5 if self.select else None,
         )
-        return stack(plan, data, run)
+        return stack(plan.like(like), data, run)

@@ -1,8 +1,8 @@
 """Stacking: train the members without the probe, fit a blender on the probe, and train the members again on all."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast, get_args
 
 import numpy as np
 import polars as pl
@@ -31,11 +31,18 @@ from penchant.reporting import notice, progress, tracked
 class Plan:
     members: tuple[Model, ...]
     blenders: tuple[Kind, ...]
-    """The best of them is kept."""
+    """One is used whatever it scores. Of several the best is, unless the best member or the plain mean does as well."""
     probe: str | None
     probe_rows: int
     least_gain: float | None
     """The share of the RMSE that a member must save to be kept. None keeps them all."""
+
+    def like(self, old: Scorer | None) -> "Plan":
+        """With the choices that an earlier blend made, if it had the rows to make any."""
+        if not isinstance(old, BlendScorer) or old.blender.kind not in get_args(Kind):
+            return self
+        members = (old.models[old.guide], *old.models[: old.guide], *old.models[old.guide + 1 :])
+        return replace(self, members=members, blenders=(cast(Kind, old.blender.kind),), least_gain=None)
 
 
 @dataclass(frozen=True)

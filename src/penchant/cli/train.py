@@ -1,13 +1,31 @@
 import time
-from typing import Annotated
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from penchant import registry
 from penchant.cli.data_options import DataSource, Reader, reads_data
-from penchant.cli.options import ModelOutput, Seed, Settings, Threads, parse_settings
+from penchant.cli.options import Format, ModelOutput, Seed, Settings, Threads, load_model, parse_settings
+from penchant.cli.update import Feedback, with_feedback
+from penchant.errors import SettingError
 from penchant.files import check_writable
 from penchant.reporting import remark
+
+if TYPE_CHECKING:
+    from penchant.models.model import Model
+
+ModelName = Annotated[
+    str | None, typer.Option("-m", "--model", help=f"By default {registry.DEFAULT_MODEL}. See `penchant models`.")
+]
+SettingsFile = Annotated[
+    Path | None, typer.Option("--settings", metavar="FILE", help="The model and settings that `tune` wrote.")
+]
+Like = Annotated[
+    Path | None,
+    typer.Option(metavar="OLD", help="Reuse this model's choices. Fail if the data or the score has collapsed."),
+]
 
 
 @reads_data
@@ -15,17 +33,44 @@ def train(
     read: Reader,
     data: DataSource,
     output: ModelOutput,
-    model: Annotated[str, typer.Option("-m", "--model", help="See `penchant models`.")] = registry.DEFAULT_MODEL,
+    model: ModelName = None,
     settings: Settings = None,
+    settings_file: SettingsFile = None,
+    like: Like = None,
+    feedback: Feedback = None,
     seed: Seed = 0,
     threads: Threads = None,
+    format: Format = None,
 ) -> None:
-    """Fit a model and save it."""
-    chosen = registry.model(model, **parse_settings(settings))
+    """Fit a model, save it, and show what training found."""
+    from penchant.cli.output import emit_facts
+
+    if like and (model or settings or settings_file):
+        raise SettingError("--like takes the model and its settings from OLD. Leave out -m, --set and --settings.")
+    old = load_model(like) if like else None
+    chosen = old.model if old else _chosen(model, parse_settings(settings), settings_file)
     check_writable(output)
-    interactions = read(data)
+    interactions, marks = with_feedback(read(data, kind=old.data.kind) if old else read(data), feedback)
     began = time.perf_counter()
-    fitted = chosen.fit(interactions, seed=seed, threads=threads)
+    if old:
+        from penchant.blend.like import train_like
+
+        fitted = train_like(old, interactions, seed=seed, threads=threads)
+    else:
+        fitted = chosen.fit(interactions, seed=seed, threads=threads)
     seconds = time.perf_counter() - began
-    fitted.save(output)
+    replace(fitted, marks=fitted.marks | marks).save(output)
+    if fitted.details or format == "json":
+        emit_facts(fitted.details, format)
     remark(f"Trained {chosen.label} in {seconds:.1f} s and saved it as {output}.")
+
+
+def _chosen(name: str | None, settings: dict[str, str], file: Path | None) -> "Model":
+    if file is None:
+        return registry.model(name or registry.DEFAULT_MODEL, **settings)
+    from penchant.evaluation.tune import read_settings
+
+    tuned = read_settings(file)
+    if name not in (None, tuned.name):
+        raise SettingError(f"{file} holds settings for {tuned.name}, not {name}. Leave out -m.")
+    return registry.model(tuned, **settings)

@@ -1,0 +1,90 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from penchant import registry
+from penchant.cli.options import Seed, Threads
+from penchant.errors import require_extra
+from penchant.reporting import progress, tracked
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from penchant.data.interactions import Interactions
+    from penchant.models.recommender import Recommender
+
+_RATINGS, _USERS, _ITEMS = 300_000, 3_000, 800
+_LADDER = {
+    "item-mean": "what everyone thinks of the film",
+    "baseline": "and how generous the viewer is",
+    "svd": "and the viewer's taste",
+    "auto": "and their mood lately, blended",
+}
+_USUAL_HISTORY = 40
+
+
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Then serve the model, to try in a browser.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port for --serve.")] = 8000,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """See the whole job done on simulated ratings: train, compare, recommend and explain."""
+    if serve:
+        require_extra("serve", "demo --serve", "fastapi", "uvicorn", "sqlalchemy", "alembic", "jinja2")
+    _say(f"This demo runs on simulated data: {_RATINGS:,} ratings of {_ITEMS:,} made-up films by {_USERS:,} viewers.")
+    _say("The first run also compiles Penchant's numerical code, which is kept for later runs.")
+    with progress("simulating"):
+        from penchant.data.simulator import simulate
+        from penchant.evaluation import split
+        from penchant.tables import text_table
+
+        train, test = split.latest(simulate(_RATINGS, users=_USERS, items=_ITEMS, seed=seed), seed=seed)
+    _say(f"\n1. Each viewer's latest ratings, {len(test):,} in all, are hidden. Each model predicts them.")
+    ladder, model = _climb(train, test, seed, threads)
+    _say(f"\n{text_table(ladder)}\n\nRMSE is the typical miss, in stars. Lower is better.")
+    with progress("recommending"):
+        viewer, loved, picks = _one_viewer(model)
+    _say(f"\n2. Viewer {viewer} gave their best ratings to these:\n\n{text_table(loved)}")
+    _say("\n3. So auto recommends:")
+    for rank, title, stars, because in picks.select("rank", "title", "prediction", "because").iter_rows():
+        _say(f"\n   {rank}. {title}, predicted {stars:.1f} stars\n      because {because}")
+    _say("\nNow try your own data:\n\n   penchant train ratings.csv -o my.penchant")
+    _say("   penchant recommend my.penchant --user ID --explain")
+    if serve:
+        from penchant.serve.demo import serve_demo
+
+        serve_demo(model, port=port)
+
+
+def _climb(
+    train: "Interactions", test: "Interactions", seed: int, threads: int | None
+) -> tuple["pl.DataFrame", "Recommender"]:
+    """A row for each rung of the ladder, and the model at the top."""
+    import polars as pl
+
+    truth, rungs = pl.Series(test.values.exact()), []
+    for name in tracked(_LADDER, "training"):
+        fitted = registry.model(name, **{"effort": "fast"} if name == "auto" else {}).fit(
+            train, seed=seed, threads=threads
+        )
+        misses = (fitted.predict(test)["prediction"] - truth).to_numpy()
+        rungs.append({"model": name, "rmse": float((misses**2).mean() ** 0.5), "knows": _LADDER[name]})
+    return pl.DataFrame(rungs), fitted
+
+
+def _one_viewer(model: "Recommender") -> tuple[object, "pl.DataFrame", "pl.DataFrame"]:
+    """Someone with a history of ordinary length, their favourites, and their list."""
+    import polars as pl
+
+    data = model.data
+    user = int(abs(data.user_counts - _USUAL_HISTORY).argmin())
+    rated, ratings = data.chunk(user, user + 1).row(0)
+    loved = data.item_details[rated].select("title", "genres", rating=pl.Series(ratings))
+    viewer = data.users.values[user]
+    best = loved.sort("rating", descending=True, maintain_order=True).head(5)
+    return viewer, best, model.recommend(viewer, 5, explain=True)
+
+
+def _say(text: str) -> None:
+    print(text, flush=True)
