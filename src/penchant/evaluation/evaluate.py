@@ -64,9 +64,11 @@ def evaluate(
     rubric = Rubric(n=n, lists=lists, liked=liked, max_users=max_users)
     labels, runs = [_model_of(each).label for each in chosen], [(each, rubric) for each in chosen]
     if data.kind == "ratings" and any(_model_of(each).rates for each in chosen) and "baseline" not in labels:
-        labels, runs = [*labels, "baseline"], [*runs, (registry.model("baseline"), replace(rubric, lists=False))]
+        labels.append("baseline")
+        runs.append((registry.model("baseline"), replace(rubric, lists=lists and references)))
     if lists and "popular" not in labels:
-        labels, runs = [*labels, "popular"], [*runs, (registry.model("popular"), rubric)]
+        labels.append("popular")
+        runs.append((registry.model("popular"), rubric))
     jobs = [
         Job(with_probe(each, plan.probe) if isinstance(each, Model) else each, fold, asked, seed, threads)
         for each, asked in runs
@@ -81,10 +83,9 @@ def evaluate(
         baseline, popular = (marks[labels.index(name)] if name in labels else {} for name in ("baseline", "popular"))
         table = results_table(entries if references else entries[: len(chosen)], baseline, popular)
         tables.append(table.insert_column(1, pl.lit(part).alias("part")) if part else table)
-    results = pl.concat(tables)
-    if fallbacks := results["fallbacks"][0]:
+    if fallbacks := sum(table["fallbacks"][0] for table in tables):
         remark(f"{counted(fallbacks, 'test row')} had an unknown user or item. They count, with a fallback's answer.")
-    return results
+    return pl.concat(tables)
 
 
 def _run_all(jobs: list[Job], labels: list[str], announced: int, executor: Executor) -> list[list[Outcome]]:

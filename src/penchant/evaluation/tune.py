@@ -147,7 +147,7 @@ class _Study:
 
     def _tried(self, models: list[Model], job: Job, bars: tuple[float, ...] = ()) -> list[Result]:
         in_full, known = job is self._job, self._journal.results
-        keys = [json.dumps(["full" if in_full else "screening", plain(model)]) for model in models]
+        keys = [json.dumps(["full" if in_full else "screening", plain(model)], default=repr) for model in models]
         new = {key: with_probe(model, self._probe) for key, model in zip(keys, models, strict=True) if key not in known}
         self._advance(in_full * (len(models) - len(new)))
         trials = [Trial(replace(job, model=model), self._metric, bars) for model in new.values()]
