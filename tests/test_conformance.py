@@ -1,5 +1,6 @@
 """What holds for every model in the registry. Select one with `-k "[svd]"` or `-k "[svd-"`."""
 
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from samples import DAY, NINE, frame, held_out, rmse, tastes
 import penchant
 from penchant import registry
 from penchant.errors import DataError, DivergenceError
+from penchant.models.checkpoints import Checkpoints
 from penchant.models.settings import settings_of
 
 pytestmark = pytest.mark.parametrize("name", list(registry.BUILT_IN))
@@ -241,3 +243,23 @@ def test_a_wild_learning_rate_is_finite_or_an_error(name):
     else:
         raw = model.scorer.scores(np.arange(3, dtype=np.int32))
         assert np.abs(raw).max() < 1e3 or (not model.rates and np.isfinite(raw).all())
+
+
+@pytest.mark.parametrize("snapshots", [2, 7])
+def test_an_interrupted_fit_resumes_to_the_same_model(name, snapshots, tmp_path, monkeypatch):
+    monkeypatch.setenv("PENCHANT_CHECKPOINT_SECONDS", "0")
+    keep, kept = Checkpoints.keep, []
+
+    def keep_until_killed(self, *arguments, **elsewhere):
+        if len(kept) < snapshots:
+            kept.append(keep(self, *arguments, **elsewhere))
+            if len(kept) == snapshots:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(Checkpoints, "keep", keep_until_killed)
+    with suppress(KeyboardInterrupt):
+        make(name).fit(TRAIN, checkpoints=tmp_path / "kept")
+    resumed = make(name).fit(TRAIN, checkpoints=tmp_path / "kept")
+    np.testing.assert_array_equal(answers(resumed, TEST), answers(fitted(name), TEST))
+    assert resumed.curve == fitted(name).curve
+    assert not (tmp_path / "kept").exists()

@@ -19,6 +19,7 @@ _LAZY = {
     "decompose": "decomposition:decompose",
     "evaluate": "evaluation.evaluate:evaluate",
     "load": "models.recommender:load",
+    "metrics": "evaluation.metrics:",
     "prepare": "data.prepared:prepare",
     "read": "data.read:read",
     "report": "report:",

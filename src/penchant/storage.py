@@ -31,9 +31,12 @@ _DTYPES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"} | {
 }
 
 
-def save(record: Record, path: PathLike, *, holds: str) -> None:
-    """Write a record, atomically. `holds` says what it is to a user: `model`, `prepared data`."""
-    packer = _Packer()
+def save(record: Record, path: PathLike, *, holds: str, elsewhere: dict[str, Any] | None = None) -> None:
+    """Write a record, atomically. `holds` says what it is to a user: `model`, `prepared data`.
+
+    The objects in `elsewhere` are stored by name only, and `load` must be given them again.
+    """
+    packer = _Packer(elsewhere or {})
     manifest = {"root": packer.pack(record, "root"), "models": sorted(packer.models)}
     manifest["arrays"] = {name: _describe(array) for name, array in packer.arrays.items()}
     text = json.dumps(manifest)
@@ -45,7 +48,7 @@ def save(record: Record, path: PathLike, *, holds: str) -> None:
             raise PenchantError(f"Cannot write {path}: {error}") from error
 
 
-def load(path: PathLike, kind: type[R], *, holds: str) -> R:
+def load(path: PathLike, kind: type[R], *, holds: str, elsewhere: dict[str, Any] | None = None) -> R:
     """Read what `save` wrote. Every byte is checksummed and every record checked first."""
     try:
         with Path(path).expanduser().open("rb") as file:
@@ -67,7 +70,7 @@ def load(path: PathLike, kind: type[R], *, holds: str) -> R:
                 arrays = _map_arrays(file, header, manifest["arrays"])
         # A model's module defines the records that it saves, so find the models first.
         models = {MODEL_TAG + name: registry.model_class(name) for name in manifest["models"]}
-        record = _Unpacker(arrays, models).unpack(manifest["root"])
+        record = _Unpacker(arrays, models, elsewhere or {}).unpack(manifest["root"])
         expect(isinstance(record, kind), f"it holds no {holds}")
     except OSError as error:
         raise PenchantError(f"Cannot open {path}: {error.strerror}.") from error
@@ -145,14 +148,19 @@ def _map_arrays(file: io.BufferedReader, header: dict[str, Any], described: dict
 
 
 def _describe(array: Array) -> list[Any]:
+    return [array.dtype.name, list(array.shape), checksum(array)]
+
+
+def checksum(array: Array) -> str:
+    """A digest of an array's bytes. Taking it leaves no large mapped array resident."""
     digest = xxhash.xxh3_64()
-    raw = array.reshape(-1).view(np.uint8)
+    raw = array.ravel().view(np.uint8)
     for first in range(0, len(raw), _CHUNK_BYTES):
         chunk = raw[first : first + _CHUNK_BYTES]
         digest.update(chunk.data)
         if len(raw) > _CHUNK_BYTES:
             release(chunk)
-    return [array.dtype.name, list(array.shape), digest.hexdigest()]
+    return digest.hexdigest()
 
 
 def _text_digest(text: str) -> str:
@@ -162,10 +170,10 @@ def _text_digest(text: str) -> str:
 class _Packer:
     """Turns a record into a JSON tree and named arrays. What appears twice is stored once."""
 
-    def __init__(self) -> None:
+    def __init__(self, elsewhere: dict[str, Any]) -> None:
         self.arrays: dict[str, Array] = {}
         self.models: set[str] = set()
-        self._names: dict[int, str] = {}
+        self._names = {id(value): name for name, value in elsewhere.items()}
 
     def pack(self, value: Any, name: str) -> Any:
         if isinstance(value, np.generic):
@@ -196,12 +204,12 @@ class _Packer:
 
 
 class _Unpacker:
-    def __init__(self, arrays: dict[str, Array], models: dict[str, Any]) -> None:
+    def __init__(self, arrays: dict[str, Array], models: dict[str, Any], elsewhere: dict[str, Any]) -> None:
         self._arrays = arrays
         self._classes: dict[str, Callable[..., Record]] = {
             tag: kind for tag, kind in Record.classes.items() if not tag.startswith(MODEL_TAG)
         } | models
-        self._made: dict[str, Any] = {}
+        self._made = dict(elsewhere)
 
     def unpack(self, node: Any) -> Any:
         if isinstance(node, list):

@@ -52,7 +52,7 @@ def threaded_blas() -> Iterator[None]:
 
 def parallel_map(work: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
     """Results in the order of the tasks. Work that nests inside a task stays on that task's thread."""
-    helpers = min(thread_count(), len(tasks)) - 1
+    helpers = min(thread_count(), len(tasks)) - 1 if len(tasks) > 1 else 0
     if helpers < 1:
         return [work(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)

@@ -10,6 +10,7 @@ from penchant.arrays import Codes
 from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
 from penchant.data.lines import Lines
+from penchant.storage import checksum
 
 
 def combined(old: Interactions, new: Interactions) -> tuple[Interactions, Codes]:
@@ -78,10 +79,9 @@ def fingerprint(data: Interactions) -> str:
     for ids in (data.users, data.items):
         digest.update(ids.text.str.join("\0").item().encode())
     for column in (data.starts, data.item_codes, data.values.codes, data.values.levels):
-        digest.update(np.ascontiguousarray(column).data)
+        digest.update(checksum(column).encode())
     if data.times:
-        digest.update(np.ascontiguousarray(data.times.codes).data)
-        digest.update(f"{data.times.origin} {data.times.step}".encode())
+        digest.update(f"{checksum(data.times.codes)} {data.times.origin} {data.times.step}".encode())
     if data.unrated:
         digest.update(data.unrated.starts.tobytes() + data.unrated.columns.tobytes())
     return digest.hexdigest()

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from penchant.data.interactions import Interactions
 from penchant.errors import DataError, SettingError, did_you_mean
+from penchant.files import PathLike
+from penchant.models.checkpoints import Checkpoints
 from penchant.models.run import Point, Run
 from penchant.models.scorer import Scorer
 from penchant.models.settings import settings_of
@@ -49,23 +51,29 @@ class Model(Record):
         seed: int = 0,
         threads: int | None = None,
         watcher: Callable[[Point], None] | None = None,
+        checkpoints: PathLike | None = None,
     ) -> "Recommender":
-        """Train on `Interactions`, or on anything that `penchant.read` takes. Threads never change the result."""
+        """Train on `Interactions`, or on anything that `penchant.read` takes. Threads never change the result.
+
+        A long fit keeps its progress in the folder `checkpoints`, and the same call resumes from there after a kill.
+        """
         from penchant.data.read import read
         from penchant.models.recommender import Recommender
 
         if seed < 0:
             raise SettingError(f"seed must be at least 0, not {seed}.")
         data = data if isinstance(data, Interactions) else read(data)
-        run = Run(self.name, seed, watcher)
+        run = Run(self.name, seed, watcher, checkpoints=None if checkpoints is None else Checkpoints(checkpoints))
         with using_threads(threads):
             scorer = self.trained(data, run)
+        if run.checkpoints:
+            run.checkpoints.clear()
         return Recommender(model=self, scorer=scorer, seed=seed, curve=tuple(run.curve))
 
     def trained(self, data: Interactions, run: Run) -> Scorer:
         """`train`, with the data checked before and the result after. For one model to use another."""
         self.check_suits(data)
-        scorer = self.train(data, run)
+        scorer = run.once(repr(self), data, lambda: self.train(data, run))
         try:
             scorer.check()
         except NotFiniteError:

@@ -140,11 +140,8 @@ class Recommender(Record):
 
         Each of the user's own items has a row, or the `n` that matter most. `exact` is false for an approximation.
         """
-        scorer = self.scorer if history is None else self.for_history(history).scorer
-        asked = np.array([scorer.histories.users.position(user) if history is None else 0], np.int32)
-        pair = scorer.masked(Pairs(asked, np.array([find_item(self.data, item)], np.int32)))
-        if pair.users[0] < 0 and history is None:
-            raise DataError(f"The model has no history for user {id_text(user)!r}, so there is nothing to explain.")
+        scorer, position = self._person(user, history)
+        pair = scorer.masked(Pairs.grid(np.array([position]), np.array([find_item(self.data, item)])))
         if pair.users[0] < 0 or pair.items[0] < 0:
             guess = float(scorer.predict(pair)[0])
             explanation = Explanation(guess, guess, np.zeros(0))
@@ -167,6 +164,14 @@ class Recommender(Record):
         allowed[position] = False
         return results.ranked_frame(self.data, *best_of(self.scorer.similarities(position), n, allowed))
 
+    def similar_users(self, user: Any = None, n: int = 10, *, history: Any = None) -> pl.DataFrame:
+        """The training users most like this user, or like the person with this `history`."""
+        scorer, position = self._person(user, history)
+        similarities = scorer.user_similarities(position) if scorer.known_users[position] else None
+        if similarities is None:
+            raise SettingError(f"This {self.model.name} model cannot compare these users. Try user-knn.")
+        return results.ranked_users_frame(self.data.users, *best_of(similarities, n, self.data.user_counts > 0))
+
     def bought_together(
         self,
         basket: Items,
@@ -183,9 +188,8 @@ class Recommender(Record):
 
     def audience(self, item: Any, n: int = 10, *, repeats: bool = False) -> pl.DataFrame:
         """The users who are likeliest to want an item, among those who have not seen it."""
-        users, scores = audience_for(self.scorer, self._placed(item), n, repeats=repeats)
-        ids = self.scorer.histories.users.values.gather(users)
-        return pl.DataFrame({"rank": np.arange(1, len(users) + 1), "user": ids, "score": scores})
+        best = audience_for(self.scorer, self._placed(item), n, repeats=repeats)
+        return results.ranked_users_frame(self.scorer.histories.users, *best)
 
     def for_history(self, history: Any) -> "Recommender":
         """A recommender whose only user is the person with this history: items and ratings, a list, or a file."""
@@ -266,6 +270,14 @@ class Recommender(Record):
             wanted = [wanted]
         texts = pl.Series([id_text(user) for user in wanted], dtype=pl.String)
         return known.in_own_type(texts), known.find(texts)
+
+    def _person(self, user: Any, history: Any) -> tuple[Scorer, int]:
+        if history is not None:
+            return self.for_history(history).scorer, 0
+        position = self.scorer.histories.users.position(user)
+        if position < 0 or not self.scorer.known_users[position]:
+            raise DataError(f"The model has no history for user {id_text(user)!r}.")
+        return self.scorer, position
 
     def _allowed(self, allow: Items | None, deny: Items | None, where: Where | None) -> Mask:
         if allow is None and deny is None and where is None:

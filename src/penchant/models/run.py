@@ -1,15 +1,23 @@
 """What a model is given while it trains: randomness, an epoch loop, and somewhere to report."""
 
 import os
+import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
+from penchant import __version__
 from penchant.arrays import Array
+from penchant.data.interactions import Interactions
+from penchant.data.merging import fingerprint
 from penchant.errors import DivergenceError, PenchantError
+from penchant.models.checkpoints import Checkpoints, key_of
 from penchant.reporting import remark, tracked
 
+T = TypeVar("T")
 Point = dict[str, float]
 _GIB = 1 << 30
 
@@ -23,6 +31,9 @@ class Run:
     watcher: Callable[[Point], None] | None = None
     """Sees each point of the learning curve as it comes, and may raise to abandon the fit."""
     curve: list[Point] = field(default_factory=list)
+    checkpoints: Checkpoints | None = None
+    _key: str = ""
+    _steps: Counter[str] = field(default_factory=Counter)
 
     def rng(self, *keys: int) -> np.random.Generator:
         """A stream that depends on the seed and the keys alone. Key it by epoch, so that a resumed fit agrees."""
@@ -34,7 +45,40 @@ class Run:
 
     def epochs(self, count: int, state: Sequence[Array] = ()) -> Iterator[int]:
         """Count epochs, with progress. `state` is every array that carries over between them, changed in place."""
-        yield from tracked(range(count), self.name)
+        key, first, kept_at = self._next_key("epochs"), 0, time.monotonic()
+        checkpoints = self.checkpoints if len(state) else None
+        if checkpoints and (found := checkpoints.find(key)):
+            first, self.curve[:] = found["epochs"], found["curve"]
+            for array, kept in zip(state, found["state"], strict=True):
+                array[...] = kept
+            del found
+            remark(f"Resuming {self.name} after epoch {first}.")
+        for epoch in tracked(range(first, count), self.name):
+            yield epoch
+            if checkpoints and time.monotonic() - kept_at >= checkpoints.interval:
+                checkpoints.keep(key, {"epochs": epoch + 1, "curve": self.curve, "state": list(state)})
+                kept_at = time.monotonic()
+
+    def once(self, job: str, data: Interactions, train: Callable[[], T]) -> T:
+        """What `train` makes of the data, or what it made before a kill. `job` must tell it from any other job."""
+        if self.checkpoints is None:
+            return train()
+        outer, began = (self._key, self._steps), time.monotonic()
+        tables = [part.table.hash_rows().sum() for part in (data.catalogue, data.user_attributes) if part]
+        key = key_of(self._key, __version__, job, self.seed, fingerprint(data), len(data.log or ()), tables)
+        if found := self.checkpoints.find(key, data=data):
+            remark(f"Reusing the finished {self.name}.")
+            self.curve[:] = found["curve"]
+            return found["result"]  # type: ignore[no-any-return]
+        self._key, self._steps = key, Counter()
+        try:
+            result = train()
+        finally:
+            self._key, self._steps = outer
+        # The outermost job's result is about to be saved as the model.
+        if outer[0] and self.checkpoints.worth_keeping(time.monotonic() - began):
+            self.checkpoints.keep(key, {"result": result, "curve": self.curve}, data=data)
+        return result
 
     def record(self, epoch: int, **figures: float) -> None:
         """Add to the learning curve: `train_rmse`, `validation_rmse`, or any figure of the model's own."""
@@ -46,7 +90,7 @@ class Run:
 
     def child(self, name: str) -> "Run":
         """For a model that is trained inside this one."""
-        return Run(name, self.seed)
+        return Run(name, self.seed, checkpoints=self.checkpoints, _key=self._next_key(name))
 
     def diverged(self) -> DivergenceError:
         return DivergenceError(f"Training {self.name} diverged. Try a lower learning_rate or a higher penalty.")
@@ -58,6 +102,10 @@ class Run:
             raise PenchantError(f"{need}, and {memory_budget() / _GIB:.1f} GiB is its limit here. {instead}")
         if size > _GIB / 2:
             remark(f"{need}.")
+
+    def _next_key(self, step: str) -> str:
+        self._steps[step] += 1
+        return key_of(self._key, step, self._steps[step])
 
 
 def memory_budget() -> float:

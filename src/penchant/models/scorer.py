@@ -86,6 +86,10 @@ class Scorer(Record):
         """How alike each item is to this one. Minus infinity leaves an item out."""
         return generic.similarities_in_data(self, item)
 
+    def user_similarities(self, user: int) -> Floats | None:
+        """How alike each training user is to this one, if the model knows. The user's own is minus infinity."""
+        return None
+
     def predict_unknown(self, pairs: Pairs) -> Floats:
         """Fallbacks for pairs whose user or item is -1."""
         if not self.rates:

@@ -22,9 +22,9 @@ class ALS(Model):
 
     factors: int = setting(64, "The length of each user's and item's vector.", low=1, high=4096, search=(8, 256))
     epochs: int = setting(10, "Sweeps over the users and the items.", low=1, search=(5, 30))
-    penalty: float = setting(0.04, "Shrinks a vector, for each of its ratings.", low=0, search=(0.005, 0.2))
-    prior: float = setting(9.0, "Shrinks a vector however many ratings it has.", low=0, search=(1, 50))
-    steps: int = setting(3, "Conjugate-gradient steps in each solve.", low=1)
+    penalty: float = setting(0.035, "Shrinks a vector, for each of its ratings.", low=0, search=(0.005, 0.2))
+    prior: float = setting(8.0, "Shrinks a vector however many ratings it has.", low=0, search=(1, 50))
+    steps: int = setting(2, "Conjugate-gradient steps in each solve.", low=1)
 
     def train(self, data: Interactions, run: Run) -> RidgeScorer:
         start = Biases.fit(data, sweeps=2)

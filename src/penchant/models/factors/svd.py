@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from penchant.arrays import Doubles, Floats, Longs, Narrow, in_lanes, random_vectors
+from penchant.arrays import LANES, Doubles, Floats, Longs, Narrow, in_lanes, random_vectors
 from penchant.data.interactions import Interactions
 from penchant.kernels.sgd import descend_block
 from penchant.models.biases import Biases
@@ -20,7 +20,7 @@ from penchant.models.validation import Holdout
 _USUAL_EPOCHS, _PATIENCE = 30, 5
 _TOO_MANY_TO_OVERFIT = 20_000_000
 _STARTING_SPREAD = 0.03
-_BIAS_RATE_SHARE = np.float32(0.25)
+_BIAS_RATE_SHARE = 0.25
 _LEAST_FOLD_IN_PENALTY = 2.0
 _RUNAWAY = 100
 
@@ -37,7 +37,7 @@ class SVD(Model):
         0.03, "The first step size, for ratings of unit spread.", low=0, search=(0.003, 0.06)
     )
     decay: bool = setting(True, "Lower the step size evenly towards zero.")
-    penalty: float = setting(0.04, "Shrinks a vector at each step. 0 shrinks nothing.", low=0, search=(0.005, 0.2))
+    penalty: float = setting(0.035, "Shrinks a vector at each step. 0 shrinks nothing.", low=0, search=(0.005, 0.2))
     caution: float = setting(
         150.0, "A vector with this many ratings is shrunk twice as hard.", low=0, search=(10, 1000)
     )
@@ -98,11 +98,13 @@ class _Descent:
             self._items[:, : model.factors] += np.copysign(level, data.mean)
         self._user_terms = self._terms(start.users, start.user_penalty, data.user_counts)
         self._item_terms = self._terms(start.items, start.item_penalty, data.item_counts)[self._grid.item_order]
+        self._lanes = (0,) * (self._users.shape[1] // LANES)
         self.state = (self._users, self._items, self._user_terms, self._item_terms)
 
     def step(self, epoch: int, rate: float) -> float:
         """One epoch. Returns the RMSE of the errors met during it."""
-        squares = self._grid.visit(partial(self._descend, np.float32(rate)), self._run.rng(2, epoch))
+        rates = np.float32(rate), np.float32(rate * _BIAS_RATE_SHARE * self._model.biases)
+        squares = self._grid.visit(partial(self._descend, rates), self._run.rng(2, epoch))
         error = np.sqrt(squares / len(self._data))
         if not (error < _RUNAWAY and max(self._items.max(), -self._items.min()) < _RUNAWAY):
             raise self._run.diverged()
@@ -130,9 +132,10 @@ class _Descent:
             item_ridge=self._ridge(self._start.item_penalty),
         )
 
-    def _descend(self, rate: np.float32, ratings: Narrow, user: int, item: int) -> float:
-        sides = (self._users[user:], self._user_terms[user:], self._items[item:], self._item_terms[item:])
-        return descend_block(ratings, self._levels, *sides, rate, rate * _BIAS_RATE_SHARE * self._model.biases)
+    def _descend(self, rates: tuple[np.float32, ...], ratings: Narrow, user: int, item: int) -> float:
+        users, items = self._users[user:].ravel(), self._items[item:].ravel()
+        sides = (users, self._user_terms[user:], items, self._item_terms[item:])
+        return descend_block(ratings, self._levels, *sides, self._lanes, *rates)
 
     def _terms(self, biases: Floats, bias_penalty: float, counts: Longs) -> Floats:
         """A bias, and the penalties on it and on the vector at each of the row's steps."""

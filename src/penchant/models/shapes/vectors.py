@@ -28,6 +28,10 @@ def dot_products(user_vectors: Floats, users: Array, item_vectors: Floats, items
     return products
 
 
+def _unit_rows(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-30))  # type: ignore[no-any-return]
+
+
 @dataclass(frozen=True)
 class ItemPanels:
     """Item vectors laid out for finding the highest products: sixteen side by side, the most promising first."""
@@ -115,6 +119,14 @@ class VectorScorer(Scorer):
         trust = np.where(counts > 0, counts / (counts + _SIMILARITY_SHRINKAGE), 0.5)
         return (self._directions @ self._directions[item] * trust).astype(np.float32)
 
+    def user_similarities(self, user: int) -> Floats | None:
+        if self.guests is not None:
+            return None
+        directions = _unit_rows(self.user_vectors)
+        cosines = directions @ directions[user]
+        cosines[user] = -np.inf
+        return cosines
+
     def vectors(self) -> tuple[Floats, Floats]:
         used = self.panels.arrays[0].shape[1]
         return self.user_vectors[:, :used], self.item_vectors[:, :used]
@@ -130,8 +142,7 @@ class VectorScorer(Scorer):
 
     @derived
     def _directions(self) -> Floats:
-        lengths = np.linalg.norm(self.item_vectors, axis=1, keepdims=True)
-        return self.item_vectors / np.maximum(lengths, np.float32(1e-30))  # type: ignore[no-any-return]
+        return _unit_rows(self.item_vectors)
 
     def _user_offsets(self, users: Codes) -> Floats:
         return self.user_biases[users] + np.float32(self.mean)
