@@ -1,16 +1,21 @@
 """How much each row says that a user wants more of the same."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from penchant.arrays import Array, Floats, Longs, gather_runs
 from penchant.data.interactions import Interactions
+from penchant.models.settings import setting
 from penchant.records import Record, expect
 from penchant.sparse import Sparse
 
 _DISLIKED_UP_TO, _FULLY_LIKED_FROM = 0.25, 0.75
+
+
+def count_weight_setting() -> Any:
+    return setting(1.0, "How much more a large count weighs. At 0, every pick is alike.", low=0, search=(0, 4))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,12 +56,16 @@ class Preference(Record):
         strengths = self.strengths(data)
         return strengths if self.disliked is None else strengths.keep(strengths.values > 0)
 
-    def history(self, data: Interactions, users: Array) -> Sparse:
-        """These users' rows, in order, with the strengths of earlier ones faded."""
+    def history(self, data: Interactions, users: Array, *, keep_total: bool = False) -> Sparse:
+        """These users' rows, in order, with earlier ones faded. `keep_total` gives what they lose to the later."""
         starts, rows = gather_runs(data.starts, users)
         strengths = self.of_values(data.values.exact(rows))
         if self.recency and data.times:
-            strengths *= (1 + later_rows(starts, data.times.codes[rows])) ** np.float32(-self.recency)
+            fades = (1 + later_rows(starts, data.times.codes[rows])) ** np.float32(-self.recency)
+            if keep_total:
+                counts = np.diff(np.unique(starts))
+                fades *= np.repeat(counts / np.add.reduceat(fades, np.unique(starts)[:-1]), counts)
+            strengths *= fades
         return Sparse(starts, data.item_codes[rows].astype(np.uint32), strengths, len(data.items))
 
     def of_values(self, values: Array) -> Floats:
@@ -64,6 +73,9 @@ class Preference(Record):
             return np.clip((values - self.disliked) / (self.liked - self.disliked), 0, 1).astype(np.float32)
         growth = np.log1p(np.maximum(values, 0) / self.usual_count)
         return ((1 + self.count_weight * growth) / (1 + self.count_weight * np.log(2))).astype(np.float32)  # type: ignore[no-any-return]
+
+    def details(self) -> dict[str, Any]:
+        return {"recency": self.recency} if self.recency else {}
 
     def check(self) -> None:
         expect(self.usual_count > 0 and self.count_weight >= 0 and self.recency >= 0, "strengths are not valid")

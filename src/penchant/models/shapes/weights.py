@@ -1,7 +1,7 @@
 """Scores that are a history times sparse weights between items."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -115,6 +115,9 @@ class WeightScorer(Scorer):
         towards = Sparse(towards.starts, new_items[towards.columns].astype(np.uint32), towards.values, inward.width)
         kept = self.weights.keep(~np.isin(self.weights.columns, new_items))
         return {"weights": kept.with_rows(new_items, outward).beside(towards)}
+
+    def details(self) -> dict[str, Any]:
+        return self.preference.details()
 
     def _stand_ins(self, new_items: Codes) -> Sparse:
         rows = self.preference.positives(self.data)

@@ -1,0 +1,145 @@
+"""EASE (Steck 2019): each item's column regressed on all the others, from one matrix inverse."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from penchant.arrays import Array, Floats, Longs
+from penchant.data.interactions import Interactions
+from penchant.errors import PenchantError
+from penchant.kernels.cooccurrence import add_lower_products, mirror_lower
+from penchant.models.model import Model
+from penchant.models.ranking.preference import Preference, count_weight_setting
+from penchant.models.ranking.recency import recency_setting, with_chosen_recency
+from penchant.models.run import Run, memory_budget
+from penchant.models.settings import setting
+from penchant.models.shapes.weights import WeightScorer
+from penchant.reporting import remark, tracked
+from penchant.sparse import Sparse
+from penchant.threads import over_spans, row_spans, spans, threaded_blas
+
+_MOST_AT_ONCE_UNASKED = 6_000
+_FEWEST_AT_ONCE = 16
+_MOST_IN_TAIL_GROUP = 2_048
+_ROWS_AT_ONCE = 64
+_LEADS_TO_TAIL = 16
+_BYTES_PER_WEIGHT = 48
+
+
+@dataclass(frozen=True, kw_only=True)
+class EASE(Model):
+    """Weights between items, from a regression of each on all the others."""
+
+    name = "ease"
+    rates = False
+    ranks = True
+
+    penalty: float | None = setting(None, "Shrinks the weights.", low=0.01, search=(10, 5000))
+    neighbours: int = setting(300, "The largest weights kept for each item.", low=1, search=(50, 1000))
+    items_at_once: int | None = setting(
+        None, "The most items in one inverse. The rest are solved in groups.", low=_FEWEST_AT_ONCE
+    )
+    count_weight: float = count_weight_setting()
+    recency: float | None = recency_setting()
+
+    def train(self, data: Interactions, run: Run) -> WeightScorer:
+        items = int(np.count_nonzero(data.item_counts))
+        at_once = min(self.items_at_once or _affordable(), items)
+        need = 4 * at_once**2 + _BYTES_PER_WEIGHT * items * min(self.neighbours, at_once) + 32 * len(data)
+        run.reserve(need, "Set items_at_once or neighbours lower, or use implicit-als.")
+        if at_once < items:
+            remark(
+                f"ease solves the {at_once:,} most popular items together, and the other {items - at_once:,} in groups "
+                "beside the items that they share most users with."
+            )
+
+        def fit(rows: Interactions) -> WeightScorer:
+            preference = Preference.of(rows, count_weight=self.count_weight)
+            return WeightScorer.of(rows, self._weights(preference.positives(rows), at_once), preference)
+
+        return with_chosen_recency(data, run, fit, self.recency)
+
+    def _weights(self, picks: Sparse, at_once: int) -> Sparse:
+        by_item = picks.transposed()
+        penalty = self.penalty or _usual_penalty(picks)
+        by_popularity = np.argsort(-by_item.counts, kind="stable")[: np.count_nonzero(by_item.counts)]
+        head, tail = np.sort(by_popularity[:at_once]), by_popularity[at_once:]
+        found = [_regression(picks, by_item, head, head, penalty, self.neighbours)]
+        # Items that begin with the same user come together, which puts many rare items beside their own kind.
+        tail = tail[np.argsort(by_item.columns[by_item.starts[tail]], kind="stable")]
+        size = min(at_once, _MOST_IN_TAIL_GROUP) // 2
+        for first, last in tracked(spans(len(tail), size), "ease, rarer items") if len(tail) else ():
+            group = np.sort(tail[first:last])
+            solved = np.union1d(group, _companions(picks, by_item, group, size))
+            found.append(_regression(picks, by_item, solved, group, penalty, self.neighbours, np.isin(solved, head)))
+        sources, targets, weights = map(np.concatenate, zip(*found, strict=True))
+        order = np.argsort(sources, kind="stable")
+        return Sparse.from_entries(sources[order], targets[order], weights[order], (picks.width, picks.width))
+
+
+def _affordable() -> int:
+    """Time grows with the cube of the items in one inverse, so a large catalogue is cut well before memory runs out."""
+    fitting = max(int((memory_budget() / 8) ** 0.5), _FEWEST_AT_ONCE)
+    return min(_MOST_AT_ONCE_UNASKED, fitting)
+
+
+def _usual_penalty(picks: Sparse) -> float:
+    return max(0.7 * len(picks.values) ** 0.5, 1.0)
+
+
+def _companions(picks: Sparse, by_item: Sparse, group: Longs, count: int) -> Longs:
+    """The other items that share most users with a group's, for their popularity."""
+    theirs = by_item.take(group)
+    users, shares = np.unique(theirs.columns, return_counts=True)
+    rows = picks.take(users)
+    shared = np.bincount(rows.columns, np.repeat(shares, rows.counts), picks.width) / np.sqrt(by_item.counts + 1)
+    shared[group] = 0
+    return np.argsort(-shared, kind="stable")[: min(count, np.count_nonzero(shared))]
+
+
+def _regression(
+    picks: Sparse, by_item: Sparse, items: Longs, sources: Longs, penalty: float, kept: int, leads: Array | None = None
+) -> tuple[Array, Array, Array]:
+    """Sources, targets and weights of EASE on some items alone: the largest from `sources`, and from `leads` to them."""
+    inverse = _inverse_gram(picks, by_item, items, penalty)
+    scales, places = -1 / inverse.diagonal(), np.searchsorted(items, sources)
+    np.fill_diagonal(inverse, 0)
+
+    def entries(first: int, last: int) -> tuple[Array, Array, Array]:
+        own = places[first:last]
+        row, column, outward = _largest(inverse[own] * scales, kept)
+        if leads is None:
+            return items[own[row]], items[column], outward
+        target, lead, inward = _largest(inverse[own] * scales[own, None] * leads, min(kept, _LEADS_TO_TAIL))
+        return items[np.append(own[row], lead)], items[np.append(column, own[target])], np.append(outward, inward)
+
+    parts = over_spans(entries, spans(len(sources), _ROWS_AT_ONCE) or [(0, 0)])
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[return-value]
+
+
+def _largest(weights: Floats, count: int) -> tuple[Array, Array, Floats]:
+    sizes = np.abs(weights)
+    bars = np.partition(sizes, -count, axis=1)[:, -count, None] if count < weights.shape[1] else 0
+    cells = np.flatnonzero(sizes >= np.maximum(bars, np.float32(1e-12)))
+    return *np.divmod(cells, max(weights.shape[1], 1)), weights.ravel()[cells]
+
+
+def _inverse_gram(picks: Sparse, by_item: Sparse, items: Longs, penalty: float) -> Floats:
+    from scipy.linalg.lapack import spotrf, spotri
+
+    if len(items) < picks.width:
+        by_item = by_item.take(items)
+        picks = by_item.transposed()
+    matrix = np.zeros((len(items), len(items)), np.float32)
+    if not len(items):
+        return matrix
+    over_spans(add_lower_products, row_spans(by_item.starts)[::-1], *by_item.arrays, *picks.arrays, matrix)
+    # A smaller share of the diagonal would be lost to rounding, and twin items would then have no inverse.
+    np.fill_diagonal(matrix, matrix.diagonal() + np.maximum(penalty, 1e-3 * matrix.diagonal()))
+    with threaded_blas():
+        # LAPACK reads by columns, so the transpose is the same memory and its upper triangle is our lower.
+        _, failure = spotrf(matrix.T, overwrite_a=True, clean=False)
+        if failure or spotri(matrix.T, overwrite_c=True)[1]:
+            raise PenchantError("ease cannot invert this data's matrix. Try a higher penalty.")
+    over_spans(mirror_lower, spans(len(items), 256), matrix)
+    return matrix

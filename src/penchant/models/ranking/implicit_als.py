@@ -1,0 +1,60 @@
+"""Alternating least squares on picks (Hu, Koren and Volinsky 2008), with the penalties of Rendle et al. 2022."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from penchant.arrays import aligned_zeros, padded, random_vectors
+from penchant.data.interactions import Interactions
+from penchant.models.model import Model
+from penchant.models.ranking.picks import PickRidge, PickScorer
+from penchant.models.ranking.preference import Preference, count_weight_setting
+from penchant.models.ranking.recency import recency_setting, with_chosen_recency
+from penchant.models.run import Run
+from penchant.models.settings import setting
+from penchant.sparse import Sparse
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImplicitALS(Model):
+    """Latent factors of what people pick, with everything else as a weak no."""
+
+    name = "implicit-als"
+    rates = False
+    ranks = True
+
+    factors: int = setting(64, "The length of each user's and item's vector.", low=1, high=4096, search=(16, 256))
+    epochs: int = setting(10, "Sweeps over the items and the users.", low=1, search=(5, 20))
+    confidence: float = setting(
+        4.0, "How many items that were not picked weigh as much as one that was.", low=0.01, search=(1, 100)
+    )
+    penalty: float | None = setting(None, "Shrinks each vector.", low=0, search=(0.5, 100))
+    count_weight: float = count_weight_setting()
+    recency: float | None = recency_setting()
+    steps: int = setting(3, "Conjugate-gradient steps in each solve.", low=1)
+
+    def train(self, data: Interactions, run: Run) -> PickScorer:
+        return with_chosen_recency(data, run, lambda rows: self._fit(rows, run), self.recency)
+
+    def _fit(self, data: Interactions, run: Run) -> PickScorer:
+        preference = Preference.of(data, count_weight=self.count_weight)
+        by_user = preference.positives(data)
+        by_item = by_user.transposed()
+        ridge = PickRidge(
+            background=1 / self.confidence,
+            constant=_usual_penalty(by_user, by_item) if self.penalty is None else self.penalty,
+        )
+        users = random_vectors(run.rng(), len(data.users), self.factors, 0.1 / self.factors**0.5)
+        items = aligned_zeros(len(data.items), padded(self.factors))
+        no_biases = np.empty(0, np.float32)
+        for _ in run.epochs(self.epochs, state=(users, items)):
+            ridge.equations(by_item, users, users.T @ users).improve(items, no_biases, self.steps)
+            ridge.equations(by_user, items, items.T @ items).improve(users, no_biases, self.steps)
+        return PickScorer.of(data, users, items, preference=preference, user_ridge=ridge, item_ridge=ridge)
+
+
+def _usual_penalty(by_user: Sparse, by_item: Sparse) -> float:
+    """A penalty removes the singular values below it, so it follows the largest that random picks would have."""
+    users, items = (max(np.count_nonzero(side.counts), 1) for side in (by_user, by_item))
+    picks = len(by_user.values)
+    return float(0.7 * (1 - picks / (users * items)) * ((picks / users) ** 0.5 + (picks / items) ** 0.5))

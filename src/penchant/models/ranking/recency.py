@@ -1,0 +1,113 @@
+"""Finding out how much more the latest rows should count, by holding some of them back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from penchant.arrays import Codes, Doubles, Mask, gather_runs
+from penchant.data.interactions import Interactions
+from penchant.models.ranking.preference import later_rows
+from penchant.models.run import Run
+from penchant.models.scorer import Scorer
+from penchant.models.settings import setting
+from penchant.sparse import Sparse
+
+S = TypeVar("S", bound=Scorer)
+
+LIST_LENGTH = 10
+_RECENCIES = (0.0, 0.25, 0.5, 1.0)
+_FEWEST_USERS, _MOST_USERS = 50, 1500
+_LATEST_RATINGS = 5
+_NEGLIGIBLE_SHARE = 0.002
+_RARE = 20
+_STANDARD_ERRORS = 1.5
+
+
+def recency_setting() -> Any:
+    return setting(
+        None,
+        "How fast a user's earlier rows fade: one with n later rows counts (1 + n) ** -recency.",
+        low=0,
+        high=4,
+        search=(0, 1.5),
+    )
+
+
+def list_gains(lists: Codes, wanted: Sparse) -> Doubles:
+    """The nDCG of each row of items against the same row of `wanted`, which must not be empty."""
+    gains = 1 / np.log2(np.arange(lists.shape[1]) + 2)
+    width = np.int64(wanted.width + 1)
+    hits = np.isin(np.arange(len(lists))[:, None] * width + lists, wanted.rows * width + wanted.columns)
+    return hits @ gains / gains.cumsum()[np.minimum(wanted.counts, len(gains)) - 1]  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class LatestRows:
+    """Some users' last orders, or last few ratings, and the data without them."""
+
+    rest: Interactions
+    users: Codes
+    wanted: Sparse
+    is_negligible: bool
+    """So little was taken that a model of the rest serves as a model of the whole."""
+
+    @classmethod
+    def draw(cls, data: Interactions, rng: np.random.Generator) -> Self | None:
+        """None without times, or with too few users to judge by."""
+        if data.times is None:
+            return None
+        users = np.sort(rng.permutation(np.flatnonzero(data.user_counts > 1))[:_MOST_USERS]).astype(np.int32)
+        starts, rows = gather_runs(data.starts, users)
+        later, counts = later_rows(starts, data.times.codes[rows]), np.diff(starts)
+        limits = np.minimum.reduceat(later, starts[:-1])
+        if data.kind == "ratings":
+            limits = np.maximum(limits, np.minimum(_LATEST_RATINGS, counts // 2) - 1)
+        has_earlier = np.maximum.reduceat(later, starts[:-1]) > limits
+        held = later <= np.repeat(np.where(has_earlier, limits, -1), counts)
+        own = Sparse(starts, data.item_codes[rows].astype(np.uint32), data.values.floats(rows), len(data.items))
+        is_negligible = bool(held.sum() < _NEGLIGIBLE_SHARE * len(data))
+        if is_negligible:
+            # No row is negligible to an item that has few.
+            held &= data.item_counts[own.columns] > _RARE
+        wanted = own.keep(held & (own.values >= data.liked_from))
+        judged = np.flatnonzero(wanted.counts)
+        if len(judged) < _FEWEST_USERS:
+            return None
+        keep = np.ones(len(data), bool)
+        keep[rows[held]] = False
+        return cls(replace(data, log=None).select(keep), users[judged], wanted.take(judged), is_negligible)
+
+    def best(self, scorers: Sequence[Scorer], users: Codes, allowed: Mask) -> int:
+        """Which scorer lists best. It is the first, unless another beats it by more than chance would."""
+        seen = self.rest.seen_by(self.users)
+        lists = [scorer.top(users, min(LIST_LENGTH, len(allowed)), allowed, seen)[0] for scorer in scorers]
+        gains = np.array([list_gains(each, self.wanted) for each in lists])
+        leads = gains - gains[0]
+        is_real = leads.mean(axis=1) > _STANDARD_ERRORS * leads.std(axis=1) / len(users) ** 0.5
+        return int(np.argmax(leads.mean(axis=1) * is_real))
+
+
+def with_chosen_recency(data: Interactions, run: Run, fit: Callable[[Interactions], S], recency: float | None) -> S:
+    """What `fit` gives, with this recency in its `preference`. None takes the one that best lists held-back rows."""
+    held = LatestRows.draw(data, run.rng(0, 0)) if recency is None else None
+    if held is None:
+        return _faded(fit(data), recency if recency and data.times else 0.0)
+    # A trial that is thrown away must leave no learning curve behind.
+    points = len(run.curve)
+    trial = fit(held.rest)
+    guests = trial.fold_in(held.rest.take_users(held.users))
+    everyone = np.arange(len(held.users), dtype=np.int32)
+    chosen = _RECENCIES[held.best([_faded(guests, each) for each in _RECENCIES], everyone, trial.placed_items)]
+    if held.is_negligible:
+        return _faded(trial.updated(data, held.users, np.empty(0, np.int32)), chosen)
+    del trial, guests, run.curve[points:]
+    return _faded(fit(data), chosen)
+
+
+def _faded(scorer: S, recency: float) -> S:
+    if recency == (preference := scorer.preference).recency:  # type: ignore[attr-defined]
+        return scorer
+    changed = replace(scorer, preference=replace(preference, recency=recency))  # type: ignore[call-arg]
+    return replace(changed, **changed.solve_users())
