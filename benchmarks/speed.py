@@ -1,6 +1,6 @@
 """Penchant beside the fastest other libraries: time, peak memory and held-out accuracy. Linux only.
 
-Run it on a quiet machine. The first run installs the peers into an environment of their own, which needs a C++ compiler.
+Run it on a quiet machine. The first run installs the peers into their own environment, which needs a C++ compiler.
 """
 
 import argparse

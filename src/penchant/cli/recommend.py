@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,7 +33,7 @@ def recommend(
     from penchant.cli.output import emit
 
     recommender = load_model(model)
-    rules = item_filters(allow, deny, where, in_stock) | {
+    rules: dict[str, Any] = item_filters(allow, deny, where, in_stock) | {
         "repeats": repeats,
         "diversity": diversity,
         "explain": explain,

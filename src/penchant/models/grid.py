@@ -38,7 +38,7 @@ class Grid:
         slots = np.empty(len(data.items), np.uint32)
         slots[by_popularity] = group << PLACE_BITS | place
         bands = _band_starts(data.starts, side)
-        packed = np.empty(len(data), np.uint32 if data.values.codes.dtype == np.uint8 else np.uint64)
+        packed: Narrow = np.empty(len(data), np.uint32 if data.values.codes.dtype == np.uint8 else np.uint64)
         block_starts = np.empty((len(bands) - 1, groups + 1), np.int64)
 
         def pack(band: int) -> None:

@@ -65,8 +65,12 @@ def setting(
     return field(default=default, metadata={"setting": Setting(default, help, low, high, search)})
 
 
-@cache
 def settings_of(model_class: type) -> dict[str, Setting]:
+    return _declared(model_class)
+
+
+@cache
+def _declared(model_class: type) -> dict[str, Setting]:
     hints = get_type_hints(model_class)
     return {
         each.name: replace(
