@@ -108,8 +108,8 @@ class Descent:
         """Cross bands of users with ranges of items. Blocks that run together share neither, so nothing races."""
         data = self.data
         side = int(np.clip(2 * round((len(data) / _RATINGS_PER_BLOCK) ** 0.5 / 2), 1, _MOST_BANDS))
-        bands = np.split(order, _even_cuts(data.user_counts[order], side))
-        edges = [0, *_even_cuts(data.item_counts, side).tolist(), len(data.items)]
+        bands = np.split(order, even_cuts(data.user_counts[order], side))
+        edges = [0, *even_cuts(data.item_counts, side).tolist(), len(data.items)]
         rows = standardised(data, data.mean, data.spread)
         learned = (
             rows,
@@ -130,7 +130,7 @@ class Descent:
         return sum(sum(parallel_map(descend, blocks)) for blocks in rounds)
 
 
-def _even_cuts(counts: Longs, parts: int) -> Longs:
+def even_cuts(counts: Longs, parts: int) -> Longs:
     ends = np.cumsum(counts)
     return np.searchsorted(ends, np.arange(1, parts) * (ends[-1] / parts))
 
