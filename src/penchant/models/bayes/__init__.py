@@ -1,0 +1,1 @@
+"""Bayesian factorisation by Gibbs sampling."""

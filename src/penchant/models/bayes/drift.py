@@ -1,0 +1,97 @@
+"""Biases that wander through time, on every scale from one sitting to years."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from penchant.arrays import LANES, Codes, Floats, Indices, Longs, in_lanes
+from penchant.kernels.drift import coded_gaps, draw_drifts, drifts_at
+from penchant.models.bayes.chance import Chance
+from penchant.models.bayes.rows import Rows
+from penchant.records import Record, expect, floats
+from penchant.sparse import Sparse
+from penchant.threads import over_spans, spans
+
+TICKS = (1 << 32) - 1
+_FIRST_TICK = 1 << 30
+_START_VARIANCE = 0.01
+_LEAST_VARIANCE = 1e-5
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Clock(Record):
+    """Time in whole ticks, and how much a bias wanders on each of some time scales."""
+
+    origin: int
+    tick: int
+    scales: Floats = floats("scales")
+    variances: Floats = floats("scales")
+
+    @classmethod
+    def over(cls, span: tuple[int, int], step: int, most_ticks: int, scale_count: int) -> Self:
+        tick = max(step, -(-(span[1] - span[0]) // most_ticks))
+        longest = max((span[1] - span[0]) / tick / 2, 1)
+        scales = np.geomspace(1, longest, min(scale_count, 1 + int(np.log(longest))), dtype=np.float32)
+        return cls(origin=span[0], tick=tick, scales=scales, variances=np.full_like(scales, _START_VARIANCE))
+
+    def ticks(self, times: Longs) -> Indices:
+        return np.clip((times - self.origin) // self.tick + _FIRST_TICK, 0, TICKS - 1).astype(np.uint32)
+
+    @cached_property
+    def decays(self) -> Floats:
+        """How much of each scale's drift is left after each coded gap."""
+        lapses = coded_gaps()[:, None] / self.scales
+        return in_lanes(np.where(lapses < 12, np.exp(-lapses), 0))
+
+    @cached_property
+    def covariances(self) -> Floats:
+        return self.decays[:, : len(self.scales)] @ self.variances
+
+    @cached_property
+    def tables(self) -> tuple[Floats, Floats, Floats, int]:
+        variances = in_lanes(self.variances[None])[0]
+        return self.decays, np.sqrt((1 - self.decays**2) * variances), variances, len(self.scales)
+
+    def drifts(self, pulls: Sparse, rows: Codes, times: Longs) -> tuple[Floats, Floats]:
+        """The mean and variance of each row's drift at a time, given its pull at each tick. A row may be -1."""
+        drifts, doubts = np.empty((2, len(rows)), np.float32)
+        asked = (np.ascontiguousarray(rows, np.int32), self.ticks(times))
+        over_spans(drifts_at, spans(len(rows), 1 << 13), *asked, *pulls.arrays, self.covariances, drifts, doubts)
+        return drifts, doubts
+
+    def check(self) -> None:
+        super().check()
+        expect(self.tick >= 1 and 0 < len(self.scales) <= LANES and self.scales.min() > 0, "the clock is malformed")
+
+
+class Drift:
+    """Each row's drift at its moments, which are the ticks at which it has ratings."""
+
+    def __init__(self, rows: Rows, clock: Clock, times: Longs) -> None:
+        self.rows, self.clock = rows, clock
+        ticks = clock.ticks(times)[rows.entries]
+        is_first = np.ones(len(ticks) + 1, bool)
+        is_first[1:-1] = ticks[1:] != ticks[:-1]
+        is_first[rows.starts] = True
+        self._entry_starts = np.flatnonzero(is_first)
+        self._starts = np.searchsorted(self._entry_starts, rows.starts)
+        self._ticks = ticks[self._entry_starts[:-1]]
+        self.drifts, self.pulls = np.zeros((2, len(self._ticks)), np.float32)
+
+    def draw(self, roots: tuple[Floats, Floats], chance: Chance, errors: Floats) -> Floats:
+        """Returns how much of each time scale the ratings call for, and how much they would if the clock were right."""
+        moments = (self._starts, self._ticks, self._entry_starts, self.rows.others, self.rows.entries)
+        known = (*moments, *roots, *self.clock.tables, *chance.for_kernel())
+        parts = over_spans(draw_drifts, self.rows.spans, *known, self.drifts, self.pulls, errors)
+        return np.sum(parts, axis=0)[:, : len(self.clock.scales)]  # type: ignore[no-any-return]
+
+    def adapt(self, evidence: Floats, pace: float) -> None:
+        """MacKay's fixed-point step towards the likeliest variances. Gibbs draws of them would hardly move."""
+        called_for, expected = np.maximum(evidence, 1e-9) * self.clock.variances + 1
+        self.clock.variances[:] = np.maximum(self.clock.variances * (called_for / expected) ** pace, _LEAST_VARIANCE)
+        self.clock = replace(self.clock)  # Forgets the tables of the old variances.
+
+    def by_tick(self, pulls: Floats) -> Sparse:
+        return Sparse(self._starts, self._ticks, pulls, TICKS)

@@ -1,0 +1,21 @@
+"""What a user's or an item's prior mean is made from, besides attributes."""
+
+import numpy as np
+
+from penchant.arrays import Longs
+from penchant.sparse import Sparse
+
+ACTIVITY_FEATURES = 10
+
+
+def activity_features(counts: Longs) -> Sparse:
+    """A constant, and the number of ratings shared between the two nearest powers of four."""
+    below, onward = np.divmod(np.minimum(np.log2(np.maximum(counts, 1)) / 2, ACTIVITY_FEATURES - 2.001), 1)
+    columns = np.column_stack([0 * below, below + 1, below + 2]).astype(np.uint32)
+    values = np.column_stack([np.ones(len(counts)), 1 - onward, onward]).astype(np.float32)
+    return Sparse(3 * np.arange(len(counts) + 1), columns.ravel(), values.ravel(), ACTIVITY_FEATURES)
+
+
+def implicit_features(seen: Sparse) -> Sparse:
+    """Which items a user has seen, or which users an item was seen by, as a vector of length 1."""
+    return seen.with_values(np.repeat(np.maximum(seen.counts, 1) ** -0.5, seen.counts))

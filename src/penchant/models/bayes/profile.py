@@ -1,0 +1,46 @@
+"""What a trained model knows of users in general, or of items."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from penchant.arrays import Floats, Longs
+from penchant.models.bayes.average import SideAverage
+from penchant.models.bayes.drift import Clock
+from penchant.models.bayes.newcomers import like_the_rarest
+from penchant.records import Record, expect, floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Profile(Record):
+    """A noise is a variance of ratings about their scores, and a doubt is a posterior variance of the scores."""
+
+    stranger: Floats = floats("width")
+    """The bias and factors of one with no ratings."""
+    noise: float
+    counts: Floats = floats("knots")
+    doubts: Floats = floats("knots")
+    """The usual doubt at each of `counts` ratings."""
+    clock: Clock | None
+
+    @classmethod
+    def of(cls, average: SideAverage) -> Self:
+        counts, drift = average.side.rows.counts, average.side.drift
+        rated = counts > 0
+        bands, sizes = np.unique(np.log2(counts[rated]).astype(int), return_inverse=True, return_counts=True)[1:]
+        return cls(
+            stranger=like_the_rarest(average.vectors, counts),
+            noise=float(like_the_rarest(average.noises, np.minimum(counts, 1))),
+            counts=np.r_[0, np.bincount(bands, counts[rated]) / sizes].astype(np.float32),
+            doubts=np.r_[average.prior_doubt, np.bincount(bands, average.doubts[rated]) / sizes].astype(np.float32),
+            clock=replace(drift.clock, variances=average.variances) if drift else None,
+        )
+
+    def doubts_at(self, counts: Longs) -> Floats:
+        # Precision grows about in step with the number of ratings.
+        return (1 / np.interp(counts, self.counts, 1 / np.maximum(self.doubts, 1e-9))).astype(np.float32)
+
+    def check(self) -> None:
+        super().check()
+        expect(len(self.counts) and self.noise > 0, "a profile is empty")
