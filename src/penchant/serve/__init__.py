@@ -1,0 +1,7 @@
+"""The recommendation server: its HTTP API and page, the feedback store, and experiments."""
+
+from penchant.errors import require_extra
+
+
+def require_server() -> None:
+    require_extra("serve", "Serving", "fastapi", "uvicorn", "sqlalchemy", "alembic", "jinja2", "prometheus_client")

@@ -1,0 +1,205 @@
+"""What users did after training, kept durably: feedback, erasures, exposures and conversions."""
+
+import hashlib
+import json
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from penchant.errors import PenchantError, SettingError
+from penchant.files import PathLike
+from penchant.serve.tables import clock, conversions, erasures, experiments, exposures, feedback, receipts
+from penchant.web.database import Database
+
+RETRY_SECONDS = 300
+"""An event with no id that repeats the one before within this time is taken for a retry."""
+
+_MICROSECONDS = 1_000_000
+_EVENT_COLUMNS = {"user": pl.String, "item": pl.String, "rating": pl.Float64, "count": pl.Float64, "time": pl.Int64}
+
+
+class ReusedIdError(PenchantError):
+    """An event's id that already stands for something else."""
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """What a model has yet to absorb, as of one moment."""
+
+    events: pl.DataFrame
+    erased: frozenset[str]
+    """Digests of everyone ever erased."""
+    stamp: int
+
+
+def digest(*parts: str) -> str:
+    """Recognises an id without keeping it."""
+    return hashlib.blake2b("\0".join(parts).encode(errors="replace"), digest_size=16).hexdigest()
+
+
+class Store:
+    def __init__(self, location: PathLike, *, create: bool = True) -> None:
+        self.database = Database(location, Path(__file__).with_name("migrations"), "feedback", create=create)
+        with self.database.reading() as connection:
+            self.identity: str = connection.execute(sa.select(clock.c.store)).scalar_one()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def add_feedback(
+        self,
+        user: str,
+        item: str,
+        *,
+        rating: float | None = None,
+        count: float | None = None,
+        when: int | None = None,
+        key: str | None = None,
+    ) -> bool:
+        """Store an event, unless it is a retry or predates its user's erasure. Returns whether it was stored."""
+        event = {"user_id": user, "item_id": item, "rating": rating, "count": count}
+        timed = {} if when is None else {"time": when}
+        with self.database.writing() as connection:
+            if when is not None and when * _MICROSECONDS < _erased_at(connection, user):
+                return False
+            stamp = _next_stamp(connection)
+            last = _latest(connection, feedback, user_id=user, item_id=item, **timed)
+            if _is_retry(connection, feedback, event | timed, key, last, stamp):
+                return False
+            # Equal times would make two purchases look like one line exported twice.
+            now = max(stamp // _MICROSECONDS, last["time"] + 1 if last else 0)
+            connection.execute(feedback.insert(), event | {"stamp": stamp, "time": now} | timed)
+        return True
+
+    def add_conversion(self, user: str, value: float | None = None, *, key: str | None = None) -> bool:
+        """Store a conversion, unless it is a retry or the user was erased. Returns whether it was stored."""
+        event = {"user_id": user, "value": value}
+        with self.database.writing() as connection:
+            stamp, last = _next_stamp(connection), _latest(connection, conversions, user_id=user)
+            if _erased_at(connection, user) or _is_retry(connection, conversions, event, key, last, stamp):
+                return False
+            connection.execute(conversions.insert(), event | {"stamp": stamp})
+        return True
+
+    def add_exposure(self, experiment: str, user: str, arm: str) -> None:
+        """Note a user's first request for a list. Erased users stay out of experiments."""
+        exposure = {"experiment": experiment, "user_id": user}
+        with self.database.reading() as connection:
+            if _latest(connection, exposures, **exposure) or _erased_at(connection, user):
+                return
+        with self.database.writing() as connection:
+            if not _latest(connection, exposures, **exposure) and not _erased_at(connection, user):
+                connection.execute(exposures.insert(), exposure | {"arm": arm, "stamp": _next_stamp(connection)})
+
+    def erase(self, user: str) -> None:
+        """Delete all that names the user, and keep a digest so that no model's copy of them is used again."""
+        with self.database.writing() as connection:
+            for table in (feedback, exposures, conversions):
+                connection.execute(table.delete().where(table.c.user_id == user))
+            connection.execute(erasures.delete().where(erasures.c.digest == digest(user)))
+            connection.execute(erasures.insert(), {"digest": digest(user), "stamp": _next_stamp(connection)})
+        self.database.scrub()
+
+    def events_of(self, user: str, after: int) -> pl.DataFrame:
+        with self.database.reading() as connection:
+            return _events(connection, (feedback.c.user_id == user) & (feedback.c.stamp > after))
+
+    def backlog(self, after: int) -> Backlog:
+        """The events after a stamp, and all those of people who came back after being erased."""
+        with self.database.reading() as connection:
+            stamp = connection.execute(sa.select(clock.c.stamp)).scalar_one()
+            erased = frozenset(connection.scalars(sa.select(erasures.c.digest)))
+            earlier = sa.select(feedback.c.user_id).where(feedback.c.stamp <= after).distinct()
+            returned = [user for user in connection.scalars(earlier) if digest(user) in erased] if erased else []
+            events = _events(connection, (feedback.c.stamp > after) | feedback.c.user_id.in_(returned))
+        return Backlog(events, erased, stamp)
+
+    def begin_experiment(self, name: str, shares: dict[str, float]) -> None:
+        """Record an experiment's plan, or on a restart check that it is the same."""
+        with self.database.writing() as connection:
+            if not (known := _latest(connection, experiments, name=name)):
+                plan = {"name": name, "shares": json.dumps(shares), "stamp": _next_stamp(connection)}
+                connection.execute(experiments.insert(), plan)
+            elif (planned := json.loads(known["shares"])) != shares:
+                arms = ", ".join(f"{arm} {share:.1%}" for arm, share in planned.items())
+                raise SettingError(
+                    f"The experiment {name!r} began with {arms}. Other arms or shares would move users between arms, "
+                    "so start a new one with --experiment NAME."
+                )
+
+    def experiments(self) -> dict[str, dict[str, float]]:
+        """The planned shares of each experiment, the latest first."""
+        with self.database.reading() as connection:
+            rows = connection.execute(sa.select(experiments).order_by(experiments.c.stamp.desc()))
+            return {row.name: json.loads(row.shares) for row in rows}
+
+    def outcomes(self, experiment: str) -> pl.DataFrame:
+        """A row for each exposed user: `arm`, and `converted` and `value` from then until the next experiment began."""
+        began = sa.select(experiments.c.stamp).where(experiments.c.name == experiment).scalar_subquery()
+        with self.database.reading() as connection:
+            ended = connection.scalar(sa.select(sa.func.min(experiments.c.stamp)).where(experiments.c.stamp > began))
+            counts = (conversions.c.user_id == exposures.c.user_id) & (conversions.c.stamp > exposures.c.stamp)
+            exposed = exposures.c.experiment == experiment
+            if ended is not None:
+                counts, exposed = counts & (conversions.c.stamp < ended), exposed & (exposures.c.stamp < ended)
+            query = (
+                sa.select(exposures.c.arm, sa.func.count(conversions.c.stamp), sa.func.sum(conversions.c.value))
+                .select_from(exposures.outerjoin(conversions, counts))
+                .where(exposed)
+                .group_by(exposures.c.user_id, exposures.c.arm)
+            )
+            users = _frame(connection, query, {"arm": pl.String, "converted": pl.Int64, "value": pl.Float64})
+        return users.with_columns(pl.col("converted") > 0)
+
+
+def _next_stamp(connection: sa.Connection) -> int:
+    # Following the wall clock keeps stamps ahead of every model's mark, even in a store restored from a backup.
+    stamp = max(connection.execute(sa.select(clock.c.stamp)).scalar_one() + 1, time.time_ns() // 1000)
+    connection.execute(clock.update(), {"stamp": stamp})
+    return int(stamp)
+
+
+def _latest(connection: sa.Connection, table: sa.Table, **wanted: Any) -> sa.RowMapping | None:
+    query = sa.select(table).filter_by(**wanted).order_by(table.c.stamp.desc()).limit(1)
+    return connection.execute(query).mappings().first()
+
+
+def _erased_at(connection: sa.Connection, user: str) -> int:
+    return connection.scalar(sa.select(erasures.c.stamp).where(erasures.c.digest == digest(user))) or 0
+
+
+def _is_retry(
+    connection: sa.Connection,
+    table: sa.Table,
+    event: dict[str, Any],
+    key: str | None,
+    last: sa.RowMapping | None,
+    stamp: int,
+) -> bool:
+    """Whether the event is stored already. If it is not and has a key, the key now stands for `stamp`."""
+    if key is None:
+        if last is None or not event.items() <= dict(last).items():
+            return False
+        return "time" in event or bool(stamp - last["stamp"] < RETRY_SECONDS * _MICROSECONDS)
+    receipt = digest(table.name, event["user_id"], key)
+    if not (given := _latest(connection, receipts, digest=receipt)):
+        connection.execute(receipts.insert(), {"digest": receipt, "stamp": stamp})
+        return False
+    if (stored := _latest(connection, table, stamp=given["stamp"])) and not event.items() <= dict(stored).items():
+        raise ReusedIdError(f"This user already has a different event with the id {key!r}. Give each its own.")
+    return True
+
+
+def _events(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> pl.DataFrame:
+    columns = feedback.c["user_id", "item_id", "rating", "count", "time"]
+    return _frame(connection, sa.select(*columns).where(chosen).order_by(feedback.c.stamp), _EVENT_COLUMNS)
+
+
+def _frame(connection: sa.Connection, query: sa.Select[Any], schema: dict[str, Any]) -> pl.DataFrame:
+    batches = connection.execute(query, execution_options={"yield_per": 50_000}).partitions()
+    frames = [pl.DataFrame([tuple(row) for row in rows], schema, orient="row") for rows in batches]
+    return pl.concat(frames) if frames else pl.DataFrame(schema=schema)
