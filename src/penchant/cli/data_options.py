@@ -3,9 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+
+from penchant.cli.list_options import item_ids
 
 if TYPE_CHECKING:
     from penchant.data.interactions import Interactions
@@ -14,17 +17,41 @@ DataSource = Annotated[
     str, typer.Argument(metavar="DATA", help="A file, folder, database URL or public set's name.", show_default=False)
 ]
 
+
+def _option(kind: Any, help: str, metavar: str | None = None) -> Any:
+    return Annotated[kind | None, typer.Option(help=help, metavar=metavar, show_default=False)]
+
+
 # Each is the keyword of the same name in `penchant.read`.
 _OPTIONS: dict[str, Any] = {
-    "kind": Annotated[
-        Literal["ratings", "implicit"] | None, typer.Option(help="Whether values are ratings or counts.")
-    ],
+    "items": _option(list[str], "A table of items' titles, genres and so on. May be repeated.", "FILE"),
+    "users": _option(list[str], "A table of users' attributes.", "FILE"),
+    "kind": _option(Literal["ratings", "implicit"], "Whether values are ratings or counts."),
+    "zeros": _option(Literal["rating", "unrated"], "Whether 0 is a rating, or means seen but not rated."),
+    "user_column": _option(str, "The users' column, by name or position from 1.", "COLUMN"),
+    "item_column": _option(str, "The items' column.", "COLUMN"),
+    "value_column": _option(str, "The column of ratings or counts, or none.", "COLUMN"),
+    "time_column": _option(str, "The column of times, or none.", "COLUMN"),
+    "order_column": _option(str, "The column of order numbers, or none.", "COLUMN"),
+    "exclude_items": _option(list[str], "Items to leave out for good: ids with commas between, or a file.", "IDS|FILE"),
+    "date_order": _option(Literal["dmy", "mdy", "ymd"], "How to read a date such as 01/02/24."),
+    "decimal": _option(Literal["point", "comma"], "The decimal mark, for a number such as 1,234."),
+    "grid": _option(bool, "Whether the table has a row per user and a column per item."),
+    "sheet": _option(str, "The sheet of a workbook.", "NAME"),
+    "query": _option(str, "A query, or a table's name, to read from a database.", "SQL"),
 }
 
 
-class Reader(Protocol):
+@dataclass(frozen=True)
+class Reader:
+    options: dict[str, Any]
+    """The options that were typed, as keywords for `penchant.read`."""
+
     def __call__(self, source: str, /, **defaults: Any) -> "Interactions":
         """Read a source with the options that were typed, and these for any that were not."""
+        from penchant.data.read import read
+
+        return read(source, **(defaults | self.options))
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
@@ -33,13 +60,9 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_reader(**arguments: Any) -> None:
         typed = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
-
-        def read_source(source: str, /, **defaults: Any) -> "Interactions":
-            from penchant.data.read import read
-
-            return read(source, **(defaults | typed))
-
-        command(read_source, **arguments)
+        if "exclude_items" in typed:
+            typed["exclude_items"] = item_ids(typed["exclude_items"])
+        command(Reader(typed), **arguments)
 
     own = list(inspect.signature(command).parameters.values())[1:]
     added = [

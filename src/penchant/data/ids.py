@@ -27,6 +27,20 @@ def id_texts(values: pl.Series) -> pl.Series:
     return pl.Series(values.name, [None if each is None else id_text(each) for each in values], pl.String)
 
 
+def as_integers(texts: pl.Series) -> pl.Series | None:
+    """Text as integers, which are quicker to work with, if each is written just as its integer would be."""
+    if texts.head(16).cast(pl.Int64, strict=False).null_count() > texts.head(16).null_count():
+        return None
+    integers = texts.cast(pl.Int64, strict=False)
+    low: Any = integers.min()
+    high: Any = integers.max()
+    if integers.null_count() > texts.null_count() or low is None or low < 0:
+        return None
+    # A sign or a leading zero would make the text longer than the digits.
+    digits = integers.count() + sum(int((integers >= 10**power).sum()) for power in range(1, len(str(high))))
+    return integers if digits == texts.str.len_bytes().cast(pl.Int64).sum() else None
+
+
 @dataclass(frozen=True, eq=False)
 class Ids(Record):
     """Distinct ids, in the type they were supplied in."""
@@ -36,6 +50,16 @@ class Ids(Record):
     @classmethod
     def encode(cls, column: pl.Series) -> tuple[Self, Codes]:
         """A column's distinct ids, in an order that depends on their text alone, and each row's position (null: -1)."""
+        if column.dtype == pl.String and (integers := as_integers(column)) is not None:
+            numbered, codes = cls.encode(integers)
+            return cls(numbered.text), codes
+        if (high := _small_maximum(column)) is not None:
+            numbers = column.cast(pl.Int64).fill_null(high + 1).to_numpy()
+            occurs = np.zeros(high + 2, bool)
+            occurs[numbers] = True
+            positions = np.cumsum(occurs, dtype=np.int32) - 1
+            positions[-1] = -1
+            return cls(pl.Series("id", np.flatnonzero(occurs[:-1])).cast(column.dtype)), positions.take(numbers)
         distinct = column.unique().drop_nulls()
         order = id_texts(distinct).to_frame("id").select(pl.arg_sort_by(pl.col("id").str.len_bytes(), "id"))
         ids = cls(distinct.gather(order.to_series()).rename("id").rechunk())
@@ -88,6 +112,15 @@ class Ids(Record):
     @cached_property
     def _positions(self) -> dict[str, int]:
         return dict(zip(self.text.to_list(), range(len(self)), strict=True))
+
+
+def _small_maximum(column: pl.Series) -> int | None:
+    """The largest of some integers, if a table with a place for every number up to it would be small."""
+    if not column.dtype.is_integer() or not column.count():
+        return None
+    low: Any = column.min()
+    high: Any = column.max()
+    return int(high) if low >= 0 and high < 8 * len(column) + 4096 else None
 
 
 def _look_up(wanted: pl.Series, keys: pl.Series, positions: Codes) -> Codes:

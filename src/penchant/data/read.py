@@ -1,35 +1,126 @@
-"""From a file or a frame to `Interactions`."""
+"""From a file, a frame or a database to `Interactions`, or to the pairs of a question."""
 
+import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from penchant.data.ids import Ids
+from penchant import storage
 from penchant.data.interactions import Interactions
-from penchant.data.lines import Kind, Lines
+from penchant.data.item_lists import item_ids
+from penchant.data.lines import Kind
+from penchant.data.readers.batches import Batch, joined
+from penchant.data.readers.catalogues import read_catalogue
+from penchant.data.readers.grids import is_grid, ungridded
+from penchant.data.readers.id_columns import clean_ids
+from penchant.data.readers.options import Options
+from penchant.data.readers.parts import is_blank_row
+from penchant.data.readers.reading import Reading, uncovered
+from penchant.data.readers.roles import find_roles
+from penchant.data.readers.tables import EmptyTableError, table_parts
+from penchant.data.readers.tally import Tally
+from penchant.data.readers.times import TimeReader
+from penchant.errors import DataError
+from penchant.reporting import notice
+
+PREPARED = "prepared data"
+_PEAK_BYTES_A_LINE = 100
 
 
-def read(source: Any, *, kind: Kind | None = None) -> Interactions:
-    if isinstance(source, Interactions):
-        return source
-    table = _table(source)
-    value = next((name for name in ("rating", "plays", "count") if name in table.columns), None)
-    (users, user_codes), (items, item_codes) = Ids.encode(table["user"]), Ids.encode(table["item"])
-    values = table[value].cast(pl.Float64).to_numpy(writable=True) if value else np.ones(len(table))
-    times = table["time"].cast(pl.Int64).to_numpy(writable=True) if "time" in table.columns else None
-    kind = kind or ("ratings" if value == "rating" else "implicit")
-    return Interactions.from_lines(Lines(user_codes, item_codes, values, times), kind=kind, users=users, items=items)
+def read(source: Any, *, items: Any = None, kind: Kind | None = None, **options: Any) -> Interactions:
+    """Ratings or purchases from a file, folder, zip, frame, sparse matrix, database URL or public set's name.
+
+    `items` and `users` are tables that describe them. `kind` is `"ratings"` or `"implicit"`, and `zeros` is `"rating"`
+    or `"unrated"`. `user_column`, `item_column`, `value_column`, `time_column` and `order_column` take a name, a
+    position from 1, or `"none"`. `exclude_items` takes ids or a file of them. `date_order` (`"dmy"`, `"mdy"`) and
+    `decimal` (`"point"`, `"comma"`) settle ambiguous spellings. `grid`, `sheet` and `query` say where the rows are.
+    What is not given is told from the data.
+    """
+    chosen = Options.checked(options | {"items": items, "kind": kind})
+    if (ready := already_read(source)) is not None:
+        return _amended(ready, chosen)
+    reading, batches, lines = Reading(source, chosen), [], 0
+    for batch in reading.batches():
+        batches.append(batch)
+        lines += len(batch.lines)
+        if lines > 1 << 24 and len(batches) > 1:
+            _check_memory(lines, reading.name)
+    whole = joined(batches)
+    del batches, batch
+    return reading.finished(reading.merged(whole.lines, reading.named(whole.users), reading.named(whole.items)))
 
 
-def read_pairs(source: Any) -> pl.DataFrame:
+def read_pairs(source: Any, **options: Any) -> pl.DataFrame:
     """Every row of a source, in order, as `user` and `item` in their own types and perhaps `time` in seconds."""
-    table = _table(source)
-    return table.select("user", "item", *([pl.col("time").cast(pl.Int64)] if "time" in table.columns else []))
+    chosen = Options.checked(options)
+    if (ready := already_read(source)) is not None:
+        return ready.to_frame().drop("rating", "count", strict=False)
+    pieces, times = [], TimeReader(chosen.date_order)
+    try:
+        for part in table_parts(source, chosen.hints()):
+            for text in part.notices:
+                notice(text)
+            if part.frame.width > 2 and is_grid(part, chosen):
+                part = ungridded(part, chosen, 0)
+            roles = find_roles(part, chosen, values_matter=False)
+            ids = {"user": part.frame[roles.user], "item": part.frame[roles.item]}
+            if part.from_file:
+                ids = {role: clean_ids(column, part.locate) for role, column in ids.items()}
+            piece = pl.DataFrame(
+                ids | ({"time": times.read(part.frame[roles.time], part.locate)} if roles.time else {})
+            )
+            pieces.append(
+                piece.filter(~is_blank_row(part.frame)) if part.from_file and piece["user"].has_nulls() else piece
+            )
+    except EmptyTableError:
+        if isinstance(source, str | os.PathLike):
+            raise
+        return pl.DataFrame(schema={"user": pl.String, "item": pl.String})
+    return pl.concat(pieces, how="diagonal_relaxed")
 
 
-def _table(source: Any) -> pl.DataFrame:
-    if isinstance(source, list):
-        return pl.DataFrame(source, ["user", "item"], orient="row")
-    table = source if isinstance(source, pl.DataFrame) else pl.read_csv(source, infer_schema=False)
-    return table.rename({"timestamp": "time"}, strict=False)
+def already_read(source: Any) -> Interactions | None:
+    """The source itself, or the contents of a prepared file, mapped."""
+    if isinstance(source, str | os.PathLike) and len(os.fspath(source)) < 4096 and storage.contents(source) == PREPARED:
+        return storage.load(source, Interactions, holds=PREPARED)
+    return source if isinstance(source, Interactions) else None
+
+
+def _amended(data: Interactions, options: Options) -> Interactions:
+    """Data that was read earlier, with those options that can still apply."""
+    if options.kind not in (None, data.kind):
+        raise DataError(f"The data was already read as {data.kind}. Read its source again with --kind {options.kind}.")
+    notices: list[str] = []
+    for field, subject, source, ids in (
+        ("catalogue", "item", options.items, data.items),
+        ("user_attributes", "user", options.users, data.users),
+    ):
+        if catalogue := read_catalogue(source, subject, notices):  # type: ignore[arg-type]
+            notices += uncovered(catalogue, ids, subject)
+            old = getattr(data, field)
+            data = replace(data, **{field: old.overlaid(catalogue) if old else catalogue})  # type: ignore[arg-type]
+    if excluded := [item for item in item_ids(options.exclude_items) if item not in data.excluded]:
+        data = _without_items(data, excluded, notices)
+    if options.zeros == "unrated" and data.kind == "ratings" and 0 in data.values.levels:
+        raise DataError("The data was already read with 0 as a rating. Read its source again with --zeros unrated.")
+    for text in notices:
+        notice(text)
+    return replace(data, notices=(*data.notices, *notices)) if notices else data
+
+
+def _without_items(data: Interactions, excluded: list[str], notices: list[str]) -> Interactions:
+    lines = data.lines()
+    wanted = ~data.items.text.is_in(excluded).to_numpy()[lines.items]
+    kept = Batch(lines, data.users, data.items).keep(wanted)
+    notices += Tally(excluded=int(np.count_nonzero(~wanted))).notices(data.kind)
+    smaller = data.with_lines(kept.lines, users=kept.users, items=kept.items)
+    return replace(smaller, excluded=(*data.excluded, *excluded), notices=data.notices)
+
+
+def _check_memory(lines: int, name: str) -> None:
+    import psutil
+
+    if lines * _PEAK_BYTES_A_LINE > psutil.virtual_memory().total:
+        raise DataError(f"{name} is too large to read into this machine's memory. Run `penchant prepare` on it first.")

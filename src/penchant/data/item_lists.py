@@ -1,0 +1,65 @@
+"""Lists of items: what is in stock, allowed, denied or excluded."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from penchant.data.ids import id_text, id_texts
+from penchant.data.readers import names
+from penchant.data.readers.id_columns import clean_ids
+from penchant.data.readers.names import find_column
+from penchant.data.readers.numbers import parse_numbers
+from penchant.data.readers.parts import Hints, Part
+from penchant.data.readers.tables import EmptyTableError, whole_table
+from penchant.errors import DataError
+
+_STOCK_WORDS = {"y": "1", "in stock": "1", "instock": "1", "available": "1"} | dict.fromkeys(
+    ("n", "out of stock", "outofstock", "sold out", "unavailable", "discontinued"), "0"
+)
+
+
+def read_item_list(source: Any) -> list[str]:
+    """The distinct ids in a plain list or a table. Where a table says how many are in stock, those with any."""
+    try:
+        table = whole_table(source, Hints(names=("code",)))
+    except EmptyTableError:
+        return []
+    frame = table.frame
+    if not table.headed and (len(frame) == 1 or frame.width == 1):
+        return (
+            _ids(pl.concat(frame.cast(pl.String).get_columns()), table)
+            .drop_nulls()
+            .unique(maintain_order=True)
+            .to_list()
+        )
+    key = find_column(frame.columns, (*names.ITEM, "id", "code", *names.TITLE)) if table.headed else frame.columns[0]
+    if key is None and frame.width > 1:
+        raise DataError(f"Cannot tell which column of {table.source} holds the items. Name that column item.")
+    ids = _ids(frame[key or frame.columns[0]], table)
+    stock = find_column([name for name in frame.columns if name != ids.name], names.STOCK)
+    if not table.headed and frame.width == 2 and frame[:, 1].cast(pl.String).str.contains(r"^-?[\d.,]+$").all():
+        stock = frame.columns[1]
+    if stock:
+        words = frame[stock].cast(pl.String).str.to_lowercase().replace(_STOCK_WORDS)
+        amounts = parse_numbers(words, table.locate, usual_decimal=table.usual_decimal)
+        totals = pl.DataFrame({"id": ids, "amount": amounts}).group_by("id", maintain_order=True).sum()
+        ids = totals.filter(pl.col("amount") > 0)["id"]
+    return ids.drop_nulls().unique(maintain_order=True).to_list()
+
+
+def item_ids(items: Any) -> list[str]:
+    """The distinct ids in a collection of them, or in a file. Text that names no file is one id."""
+    if items is None:
+        return []
+    is_file = isinstance(items, str) and len(items) < 256 and Path(items).is_file()
+    if is_file or isinstance(items, os.PathLike | pl.DataFrame):
+        return read_item_list(items)
+    several = items if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+    return sorted(set(map(id_text, several)))
+
+
+def _ids(column: pl.Series, table: Part) -> pl.Series:
+    return clean_ids(column, lambda row: table.locate(row % len(table.frame))) if table.from_file else id_texts(column)

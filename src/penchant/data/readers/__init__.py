@@ -1,0 +1,1 @@
+"""From files, frames and databases to tables, and from tables to lines and catalogues."""

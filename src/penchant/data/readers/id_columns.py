@@ -1,0 +1,64 @@
+"""Columns of ids, with what spreadsheets and exports did to them undone."""
+
+import numpy as np
+import polars as pl
+
+from penchant.arrays import Codes
+from penchant.data.ids import Ids, as_integers
+from penchant.data.readers import limits
+from penchant.data.readers.numbers import MISSING, refuse_any
+from penchant.data.readers.parts import Locate, by_row
+from penchant.errors import DataError
+
+_WIDENED = r"^(-?[0-9]+)[.,]0+$"
+_ROUNDED = r"^[0-9][.,][0-9]+E\+[0-9]{2}$"
+_ALWAYS_MISSING = ("", "\\N", "NULL", "#N/A", "<NA>")
+
+
+def clean_ids(column: pl.Series, locate: Locate = by_row) -> pl.Series:
+    """A file's ids as text, with null for a blank: no padding, and `17850` for a spreadsheet's `17850.0`."""
+    ids, codes = encode_ids(column, locate, from_file=True)
+    return ids.text.gather(pl.Series(codes).replace(-1, None)).rename(column.name)
+
+
+def encode_ids(column: pl.Series, locate: Locate, *, from_file: bool) -> tuple[Ids, Codes]:
+    """The distinct ids and each row's position among them, or -1. A file's ids may come as integers, to save time."""
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        raise DataError(f"{locate(0)}: {column.name} holds {column.dtype}, where single ids are needed.")
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        exact_below = 2**24 if column.dtype == pl.Float32 else 2**53
+        refuse_any(column.abs() >= exact_below, column, locate, "is too long for a float. Load ids as text or integers")
+    if column.dtype == pl.Null:
+        column = column.cast(pl.String)
+    if from_file and column.dtype == pl.String and (integers := as_integers(column)) is not None:
+        column = integers
+    ids, codes = Ids.encode(column)
+    if column.dtype.is_integer() or (column.dtype.is_float() and not from_file):
+        return ids, codes
+
+    def locate_first(position: int) -> str:
+        return locate(int(np.argmax(codes == position)))
+
+    text = ids.text.rename(column.name)
+    too_long = text.str.len_bytes() > limits.ID_BYTES
+    refuse_any(too_long, text, locate_first, f"is longer than an id may be ({limits.ID_BYTES:,} bytes). Is it an id?")
+    cleaned = _cleaned(text, locate_first) if from_file else ids.values.set(text == "", None)  # type: ignore[arg-type]
+    if cleaned.equals(text if from_file else ids.values):
+        return Ids(cleaned.rename("id")), codes
+    ids, positions = Ids.encode(cleaned)
+    return ids, np.append(positions, np.int32(-1))[codes]
+
+
+def _cleaned(text: pl.Series, locate: Locate) -> pl.Series:
+    # The apostrophe is the one that keeps a spreadsheet from running a cell.
+    text = text.str.strip_chars().str.normalize("NFC").str.replace(r"^'([=+\-@])", "$1")
+    refuse_any(text.str.contains(_ROUNDED), text, locate, "was rounded by a spreadsheet. Export the ids as text")
+    is_widened = text.str.contains(_WIDENED)
+    if is_widened.any() and not (text.str.contains(r"^[0-9]+\.[0-9]+$") & ~is_widened).any():
+        text = text.str.replace(_WIDENED, "$1")
+    # `NA` or `None` could be a name, but not among ids that all hold digits.
+    is_missing = text.str.to_lowercase().is_in(MISSING)
+    if not text.filter(~is_missing).str.contains("[0-9]").all():
+        is_missing = text.is_in(_ALWAYS_MISSING)
+    return text.set(is_missing, None)  # type: ignore[arg-type]

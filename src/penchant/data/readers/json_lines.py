@@ -1,0 +1,75 @@
+"""JSON Lines, and JSON that is one array of objects."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from penchant.data.readers import limits
+from penchant.data.readers.frames import frame_of, framed_parts
+from penchant.data.readers.parts import Part
+from penchant.errors import DataError
+
+LINES_START = re.compile(rb'\s*\{\s*["}]')
+ARRAY_START = re.compile(rb"\s*\[\s*(\{|\[|\]\s*$)")
+_SAMPLE_LINES = 2000
+
+
+def json_lines_parts(blocks: Iterator[bytes], source: str) -> Iterator[Part]:
+    line = 1
+    keys: dict[str, None] = {}
+    for block in blocks:
+        sample = _objects(block.split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES], source, line)
+        keys |= {key: None for row in sample for key in row}
+        frame = None
+        if not any(isinstance(cell, list | dict) for row in sample for cell in row.values()):
+            with suppress(pl.exceptions.PolarsError):
+                frame = pl.read_ndjson(block, schema=dict.fromkeys(keys, pl.String))
+        if frame is None:
+            frame = frame_of(_objects(block.split(b"\n"), source, line))
+        yield Part(frame, source, partial(_locate, source, line, block), usual_decimal="point")
+        line += block.count(b"\n")
+
+
+def json_array_parts(blocks: Iterator[bytes], source: str) -> Iterator[Part]:
+    text = bytearray()
+    for block in blocks:
+        text += block
+        if len(text) > limits.JSON_DOCUMENT_BYTES:
+            raise DataError(
+                f"{source} is one JSON array of more than {limits.JSON_DOCUMENT_BYTES // limits.MIB} MiB, "
+                "which is the limit. Write it as JSON Lines, with one object a line."
+            )
+    return framed_parts([frame_of(_decoded(bytes(text), source, 1))], source)
+
+
+def _objects(lines: list[bytes], source: str, first_line: int) -> list[dict[str, Any]]:
+    objects = []
+    for number, line in enumerate(lines, first_line):
+        if line.strip():
+            objects.append(_decoded(line, source, number))
+            if not isinstance(objects[-1], dict):
+                raise DataError(f"{source}, line {number:,} is not a JSON object, as each line must be.")
+    return objects
+
+
+def _decoded(text: bytes, source: str, first_line: int) -> Any:
+    try:
+        # Numbers stay as they are written, so that long ids keep their digits.
+        return json.loads(text.decode(), parse_int=str, parse_float=str, parse_constant=str)
+    except json.JSONDecodeError as error:
+        raise DataError(
+            f"{source}, line {first_line + error.lineno - 1:,} is not valid JSON: {error.msg.lower()} at column "
+            f"{error.colno}. Write one object a line, or one array of objects."
+        ) from None
+    except RecursionError:
+        raise DataError(f"{source}, line {first_line:,} is nested too deeply to be a row of a table.") from None
+
+
+def _locate(source: str, first_line: int, block: bytes, row: int) -> str:
+    filled = [number for number, line in enumerate(block.split(b"\n"), first_line) if line.strip()]
+    return f"{source}, line {filled[row]:,}"

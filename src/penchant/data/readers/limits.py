@@ -1,0 +1,20 @@
+"""What the readers refuse. Each limit is far above what real data needs."""
+
+from penchant.errors import DataError
+
+MIB = 1 << 20
+LINE_BYTES = 4 * MIB
+ID_BYTES = 1000
+COLUMNS = 100_000
+JSON_DOCUMENT_BYTES = 256 * MIB
+UNPACKING_RATIO = 200
+ALWAYS_UNPACKED = 32 * MIB
+
+
+def check_unpacking(name: str, packed: int, unpacked: int) -> None:
+    """Real tables shrink by a factor of 3 to 20, so a far larger one is a mistake or a trap."""
+    if unpacked > max(ALWAYS_UNPACKED, UNPACKING_RATIO * packed):
+        raise DataError(
+            f"{name} unpacks to more than {UNPACKING_RATIO} times its size, which is the limit. "
+            "If it is real data, unpack it first."
+        )

@@ -1,0 +1,264 @@
+"""One pass over a source of ratings or purchases, and what it shows about the whole."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+import xxhash
+
+from penchant.arrays import Doubles, Longs
+from penchant.data.catalogue import Catalogue
+from penchant.data.ids import Ids, as_integers
+from penchant.data.interactions import Interactions
+from penchant.data.item_lists import item_ids
+from penchant.data.lines import Kind, Lines
+from penchant.data.readers import names
+from penchant.data.readers.batches import NO_TIME, Batch
+from penchant.data.readers.catalogues import read_catalogue
+from penchant.data.readers.descriptions import Descriptions
+from penchant.data.readers.folders import Folder
+from penchant.data.readers.grids import is_grid, ungridded
+from penchant.data.readers.id_columns import encode_ids
+from penchant.data.readers.kinds import evident_kind, refuse_doubtful_zeros
+from penchant.data.readers.numbers import parse_numbers
+from penchant.data.readers.options import Options
+from penchant.data.readers.parts import Part, is_blank_row, shortened
+from penchant.data.readers.roles import Roles, find_roles, unused_numbers
+from penchant.data.readers.tables import resolved, table_parts
+from penchant.data.readers.tally import Tally
+from penchant.data.readers.times import TimeReader
+from penchant.errors import DataError
+from penchant.reporting import counted, notice, remark
+from penchant.threads import parallel_map
+
+_SAMPLED_VALUES = 50_000
+
+
+class Reading:
+    """Go through `batches`, then merge their lines with `merged`, at once or user by user, and end with `finished`."""
+
+    def __init__(self, source: Any, options: Options) -> None:
+        self.options, self.tally = options, Tally()
+        self.name = "the data"
+        self.kind: Kind = "ratings"
+        self._notices: list[str] = []
+        self._source = source = resolved(source)
+        folder = source if isinstance(source, Folder) and source.rows not in (source.items, source.users) else None
+        self._catalogue = read_catalogue(_given(options.items, folder and folder.items), "item", self._notices)
+        self._attributes = read_catalogue(_given(options.users, folder and folder.users), "user", self._notices)
+        self._simulated = bool(folder and folder.simulated)
+        self._excluded, self._excluded_found = item_ids(options.exclude_items), set[str]()
+        self._hints, self._times = options.hints(), TimeReader(options.date_order)
+        self._descriptions = Descriptions()
+        self._roles: Roles | None = None
+        self._layout, self._from_file = "", False
+        self._samples: list[Doubles] = []
+        self._earliest: int | None = None
+
+    def batches(self) -> Iterator[Batch]:
+        columns, gridded, rows_before = None, False, 0
+        for part in table_parts(self._source, self._hints):
+            self.name, self._from_file = part.source, part.from_file
+            self._notices += part.notices
+            self._simulated |= part.simulated or _says_simulated(part.frame)
+            if part.frame.is_empty():
+                continue
+            is_new, columns = part.frame.columns != columns, part.frame.columns
+            if gridded := is_grid(part, self.options) if is_new else gridded:
+                part, rows_before = ungridded(part, self.options, rows_before), rows_before + len(part.frame)
+                self._roles, self._layout = Roles("user", "item", "value"), "a grid of users and items"
+            elif is_new:
+                self._take_roles(part)
+            assert self._roles is not None
+            if len((batch := self._batch(part, self._roles)).lines):
+                yield batch
+        self._conclude()
+
+    def named(self, ids: Ids) -> Ids:
+        """A batch's ids in the type that results have: text from a file, and a frame's own."""
+        return Ids(ids.text) if self._from_file else ids
+
+    def settled(self, lines: Lines) -> Lines:
+        """Lines with what could only be decided at the end: the meaning of zeros, blank times and orders."""
+        times = lines.times if self._earliest is not None else None
+        if self._earliest is not None and (times is None or times.min(initial=0) == NO_TIME):
+            times = np.full(len(lines), self._earliest) if times is None else np.maximum(times, self._earliest)
+        if self.kind == "implicit":
+            # The log is kept, so it must not be a view of somebody's frame.
+            times = None if times is None else np.require(times, requirements="WO")
+            return replace(lines, values=np.require(lines.values, requirements="WO"), times=times)
+        values = np.where(lines.values == 0, np.nan, lines.values) if self.options.zeros == "unrated" else lines.values
+        return replace(lines, values=values, times=times, orders=None)
+
+    def merged(self, lines: Lines, users: Ids, items: Ids) -> Interactions:
+        lines = self.settled(lines)
+        data = Interactions.from_lines(lines, kind=self.kind, users=users, items=items)
+        self.tally.count_merging(lines, data)
+        return data
+
+    def finished(self, data: Interactions) -> Interactions:
+        """The data with its catalogues and notices, which are also shown."""
+        if not len(data) and self.kind == "ratings" and self.options.kind is None:
+            raise DataError(f"{self.name} holds no ratings, only items that were seen. Pass --kind implicit.")
+        catalogue = self._descriptions.catalogue()
+        catalogue = catalogue.overlaid(self._catalogue) if catalogue else self._catalogue
+        notices = [*self._notices, *self.tally.notices(self.kind)]
+        if absent := [item for item in self._excluded if item not in self._excluded_found]:
+            notices.append(f"The data lacks {counted(len(absent), 'item')} to exclude, such as {shortened(absent[0])}.")
+        notices += uncovered(self._catalogue, data.items, "item") + uncovered(self._attributes, data.users, "user")
+        data = replace(
+            data,
+            catalogue=catalogue,
+            user_attributes=self._attributes,
+            excluded=tuple(self._excluded),
+            simulated=self._simulated,
+            notices=tuple(dict.fromkeys(notices)),
+        )
+        size = counted(len(data), "rating" if self.kind == "ratings" else "interaction")
+        sort = f"on a scale of {data.scale[0]:g} to {data.scale[1]:g}" if len(data) else ""
+        remark(
+            f"Read {size}{' (simulated)' if data.simulated else ''} "
+            f"{sort if self.kind == 'ratings' else 'as implicit data (purchases or plays)'}, of "
+            f"{counted(len(data.items), 'item')} by {counted(len(data.users), 'user')}, from {self.name} ({self._layout})."
+        )
+        for text in data.notices:
+            notice(text)
+        return data
+
+    def _take_roles(self, part: Part) -> None:
+        roles = find_roles(part, self.options)
+        if self._roles and bool(self._roles.value) != bool(roles.value):
+            raise DataError(f"{part.source} has other columns than the files before it. Give them all the same.")
+        self._roles = roles
+        self._layout = str(roles) if part.headed else f"no header, so {roles}; --value-column and the like change that"
+        self._hints.numeric.clear()
+        if roles.user == roles.order:
+            self._notices.append(f"No column names the users, so each {roles.order} counts as one.")
+        if not roles.value and not self.options.kind and not self.options.value_column:
+            for column in unused_numbers(part, roles)[:1]:
+                self._notices.append(
+                    f"No column has a usual name for ratings or counts, so each line counts once. "
+                    f"If {column} holds them, pass --value-column {shortened(column)}."
+                )
+
+    def _batch(self, part: Part, roles: Roles) -> Batch:
+        frame, options = part.frame, self.options
+        jobs: list[Callable[[], Any]] = [
+            lambda: encode_ids(frame[roles.user], part.locate, from_file=part.from_file),
+            lambda: encode_ids(frame[roles.item], part.locate, from_file=part.from_file),
+            lambda: self._values(part, roles),
+            lambda: self._times.read(frame[roles.time], part.locate) if roles.time else None,
+        ]
+        (users, user_codes), (items, item_codes), values, times = parallel_map(lambda job: job(), jobs)
+        has_orders = options.kind == "implicit" or not roles.value or names.plain(roles.value) not in names.RATING
+        orders = _order_numbers(part, roles.order) if roles.order and has_orders and options.kind != "ratings" else None
+        seconds = None if times is None else times.fill_null(NO_TIME).to_numpy()
+        batch = Batch(Lines(user_codes, item_codes, values, seconds, orders), users, items)
+        self._descriptions.add(part, roles, items, item_codes)
+        batch = self._without_gaps(batch, frame)
+        self._observe(batch.lines)
+        if self.options.decimal != "comma":
+            self._hints.numeric.update(name for name in (roles.value, roles.time) if name and _is_plain(frame[name]))
+        return batch
+
+    def _values(self, part: Part, roles: Roles) -> Doubles:
+        if roles.value is None:
+            return np.ones(len(part.frame))
+        column, decimal = part.frame[roles.value], self.options.decimal
+        return parse_numbers(column, part.locate, decimal=decimal, usual_decimal=part.usual_decimal).to_numpy()
+
+    def _without_gaps(self, batch: Batch, frame: pl.DataFrame) -> Batch:
+        lines, tally = batch.lines, self.tally
+        wanted = lines.items >= 0
+        if not wanted.all():
+            tally.no_item += int((~is_blank_row(frame.filter(~wanted))).sum())
+
+        def skip(unwanted: Any) -> int:
+            count = int(np.count_nonzero(wanted & unwanted)) if unwanted.any() else 0
+            if count:
+                wanted[unwanted] = False
+            return count
+
+        if self._excluded:
+            is_excluded = batch.items.text.is_in(self._excluded)
+            self._excluded_found.update(batch.items.text.filter(is_excluded))
+            tally.excluded += skip(np.append(is_excluded.to_numpy(), False)[lines.items])
+        tally.no_user += skip(lines.users < 0 if lines.orders is None else (lines.users < 0) & (lines.orders < 0))
+        tally.no_value += skip(np.isnan(lines.values))
+        return batch.keep(wanted)
+
+    def _observe(self, lines: Lines) -> None:
+        if not len(lines):
+            return
+        self._samples.append(lines.values[:: len(lines) // _SAMPLED_VALUES + 1].copy())
+        is_return = lines.values < 0
+        if lines.orders is not None:
+            self.tally.anonymous += int(np.count_nonzero(lines.users < 0))
+        self.tally.returns += int(np.count_nonzero(is_return))
+        if self.options.zeros == "unrated":
+            self.tally.zeros += int(np.count_nonzero(lines.values == 0))
+        times = lines.times
+        if times is None or times.min() == NO_TIME:
+            times = np.empty(0, np.int64) if times is None else times[times != NO_TIME]
+            self.tally.no_time += len(lines) - len(times)
+        if len(times):
+            self._earliest = int(times.min() if self._earliest is None else min(times.min(), self._earliest))
+
+    def _conclude(self) -> None:
+        if not self._samples or self._roles is None:
+            reasons = " ".join(self.tally.notices(self.options.kind or "ratings"))
+            raise DataError(f"{self.name} has no rows with a user, an item and a value. {reasons}".strip())
+        values = np.concatenate(self._samples)
+        self.kind = self.options.kind or evident_kind(self._roles.value, values)
+        if self._earliest is None:
+            self.tally.no_time = 0
+        if self.kind == "implicit":
+            self.tally.zeros = 0
+            return
+        self.tally.no_user += self.tally.anonymous
+        self.tally.anonymous = self.tally.returns = 0
+        if self.options.zeros is None:
+            refuse_doubtful_zeros(values, self.name)
+
+
+def uncovered(catalogue: Catalogue | None, ids: Ids, subject: str) -> list[str]:
+    """A notice of the ids that a catalogue lacks, if there are any."""
+    if catalogue is None or not len(lacking := ids.text.filter(catalogue.ids.find(ids.text) < 0)):
+        return []
+    example = f"such as {shortened(lacking[0])}"
+    if len(lacking) == len(ids):
+        example += f": its own ids look like {shortened(catalogue.ids.text[0])}"
+    return [
+        f"The table of {subject}s lacks {len(lacking):,} of the {counted(len(ids), subject)} in the data, {example}."
+    ]
+
+
+def _given(source: Any, otherwise: Any) -> Any:
+    return source if source is not None else otherwise or None
+
+
+def _says_simulated(frame: pl.DataFrame) -> bool:
+    flags = frame.get_column("simulated", default=None)
+    return flags is not None and flags.head(1000).cast(pl.String).str.contains(r"(?i)^\s*(true|1|yes|simulated)").any()
+
+
+def _is_plain(column: pl.Series) -> bool:
+    """Whether text holds only numbers that nobody could take for others."""
+    return column.dtype == pl.String and column.head(1000).str.contains(r"^-?\d+(\.\d+)?$").all()
+
+
+def _order_numbers(part: Part, column: str) -> Longs:
+    """A number for each order that depends on its id alone, so that updates find the same orders."""
+    ids, codes = encode_ids(part.frame[column], part.locate, from_file=True)
+    numbers = as_integers(ids.text)
+    if numbers is not None:
+        return np.append(numbers.to_numpy().astype(np.int64), -1)[codes]
+    return np.array([*map(_order_number, ids.text), -1], np.int64)[codes]
+
+
+def _order_number(text: str) -> int:
+    if text.isascii() and text.isdigit() and len(text) < 19 and str(int(text)) == text:
+        return int(text)
+    return xxhash.xxh3_64_intdigest(text.encode()) >> 2 | 1 << 62

@@ -1,0 +1,137 @@
+"""Times in their usual spellings, as seconds since 1970."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from penchant.data.readers.numbers import as_text, parse_numbers, refuse_any, tidied
+from penchant.data.readers.parts import Locate, by_row
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+DAY = 86_400
+_SERIAL_OF_1970 = 25_569
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+_MONTH_NUMBERS = {name: str(number) for number, name in enumerate(_MONTHS.split(), 1)}
+_MOMENT = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]*\s+)?"
+    r"(?P<first>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/., ]+)"
+    r"(?P<second>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(?P<third>[0-9]{1,4})"
+    r"(?:(?:[t_, ]+| at )(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})(?:[:.](?P<seconds>[0-9]{2})(?:[.,][0-9]+)?)?"
+    r"\s*(?P<half>[ap])?(?:\.?m\.?)?"
+    r"\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<zone_hours>[0-9]{2}):?(?P<zone_minutes>[0-9]{2})?)?)?$"
+)
+_NOT_A_TIME = "is not a date or a time. Write it like 2024-01-31 18:30, or pass --time-column none"
+
+
+def parse_times(column: pl.Series, locate: Locate = by_row, *, date_order: DateOrder | None = None) -> pl.Series:
+    """Int64 seconds, with null for a blank. Small numbers are the data's own count of days or steps, and are kept."""
+    return TimeReader(date_order).read(column, locate)
+
+
+@dataclass
+class TimeReader:
+    """Remembers the order of day and month from one part of a table to the next."""
+
+    order: DateOrder | None = None
+
+    def read(self, column: pl.Series, locate: Locate) -> pl.Series:
+        if column.dtype in (pl.Date, pl.Datetime):
+            return column.dt.epoch("s")
+        if column.dtype.is_numeric() or column.dtype == pl.Null:
+            return _from_numbers(column if column.dtype.is_integer() else parse_numbers(column, locate), locate)
+        text = as_text(column, locate)
+        quick: tuple[Callable[[pl.Series], pl.Series], ...] = (
+            lambda cells: cells.cast(pl.Int64, strict=False),
+            lambda cells: cells.str.to_date("%Y-%m-%d", strict=False, cache=False),
+            lambda cells: cells.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, cache=False),
+            lambda cells: cells.str.to_datetime("%Y-%m-%dT%H:%M:%S", strict=False, cache=False),
+        )
+        sample = text.head(200).drop_nulls()
+        # A year of two digits would pass for one of the first century.
+        if not sample.str.contains(r"^\d{1,3}-").any():
+            for convert in quick:
+                if not convert(sample).has_nulls() and (whole := convert(text)).null_count() == text.null_count():
+                    return self.read(whole, locate)
+        distinct = text.unique(maintain_order=True).drop_nulls()
+        seconds = self._from_text(distinct, lambda position: locate(text.index_of(distinct[position]) or 0))
+        return text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Int64)
+
+    def _from_text(self, column: pl.Series, locate: Locate) -> pl.Series:
+        text = tidied(column)
+        is_number = text.str.contains(r"^[-+]?[0-9][0-9 ]*([.,][0-9]+|(,[0-9]{3})+)?(e[-+]?[0-9]+)?$").fill_null(False)
+        if is_number.sum() == len(text) - text.null_count():
+            rounded = text.str.contains(r"^\d[.,]\d{1,5}e\+(09|1\d)$")
+            if len(text) > 1 and rounded.all():
+                refuse_any(rounded, column, locate, "was rounded by a spreadsheet. Export it with all its digits")
+            return _from_numbers(parse_numbers(column, locate, usual_decimal="point"), locate)
+        pieces = text.str.extract_groups(_MOMENT).struct.unnest()
+        seconds = pieces.select(self._date(pieces, column, locate).dt.epoch("s") + _time_of_day()).to_series()
+        refuse_any(seconds.is_null() & text.is_not_null(), column, locate, _NOT_A_TIME)
+        return seconds
+
+    def _date(self, pieces: pl.DataFrame, column: pl.Series, locate: Locate) -> pl.Expr:
+        first, second, third = pl.col("first"), pl.col("second"), pl.col("third")
+        named_first, named_second = first.str.contains("^[a-z]"), second.str.contains("^[a-z]")
+        long_first = first.str.contains("^[0-9]{4}")
+        in_doubt = pieces.select(~named_first & ~named_second & ~long_first).to_series().fill_null(False)
+        if self.order is None and in_doubt.any():
+            self.order = _evident_order(pieces, in_doubt, column, locate)
+        year_first = long_first | (~named_first & ~named_second & (self.order == "ymd"))
+        month_first = named_first | (~named_second & ~year_first & (self.order == "mdy"))
+        year = pl.when(year_first).then(first).otherwise(third)
+        month = pl.when(month_first).then(first).otherwise(second).str.head(3).replace(_MONTH_NUMBERS)
+        day = pl.when(year_first).then(third).when(month_first).then(second).otherwise(first)
+        century = pl.when(year.str.len_bytes() == 4).then(pl.lit("")).when(year < "70").then(pl.lit("20"))
+        year = pl.when(year.str.len_bytes().is_in([2, 4])).then(century.otherwise(pl.lit("19")) + year)
+        return pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
+
+
+def _evident_order(pieces: pl.DataFrame, in_doubt: pl.Series, column: pl.Series, locate: Locate) -> DateOrder | None:
+    first, second = (pieces[name].cast(pl.Int32, strict=False) for name in ("first", "second"))
+    if (in_doubt & (first > 12)).any():
+        return "dmy"
+    if (in_doubt & (second > 12)).any():
+        return "mdy"
+    # No custom puts the month first between dots.
+    if pieces["mark"].filter(in_doubt).str.starts_with(".").all():
+        return "dmy"
+    problem = "could have the day or the month first. Say which with --date-order dmy or --date-order mdy"
+    refuse_any(in_doubt & (first != second), column, locate, problem)
+    return None
+
+
+def _time_of_day() -> pl.Expr:
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Int64).fill_null(0)
+
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "p"))
+    zone = (3600 * number("zone_hours") + 60 * number("zone_minutes")) * (1 - 2 * pl.col("sign").eq_missing("-"))
+    is_valid = (number("hour") <= 24) & (number("minute") < 60) & (number("seconds") <= 60)
+    return pl.when(is_valid).then(3600 * hour + 60 * number("minute") + number("seconds") - zone)
+
+
+def _from_numbers(numbers: pl.Series, locate: Locate) -> pl.Series:
+    low: Any = numbers.min()
+    high: Any = numbers.max()
+    if low is None:
+        return numbers.cast(pl.Int64)
+    if max(-low, high) > 9e18:
+        refuse_any(numbers.cast(pl.Float64).abs() > 9e18, numbers, locate, _NOT_A_TIME)
+    if low > 20_000 and high < 80_000 and ("date" in numbers.name.lower() or (numbers % 1 != 0).any()):
+        # Spreadsheets count days from 1900.
+        return ((numbers.cast(pl.Float64) - _SERIAL_OF_1970) * DAY).round().cast(pl.Int64)
+    whole = (numbers.floor() if numbers.dtype.is_float() else numbers).cast(pl.Int64)
+    for scale, pattern in ((1, "%Y%m%d"), (1_000_000, "%Y%m%d%H%M%S")):
+        if low > 19_000_000 * scale and high < 21_000_000 * scale:
+            moments = whole.cast(pl.String).str.to_datetime(pattern, strict=False)
+            if moments.null_count() == whole.null_count():
+                return moments.dt.epoch("s")
+    # As seconds these would be after the year 5000, so they are milliseconds, microseconds or nanoseconds.
+    while max(-low, high) >= 1e11:
+        whole = (whole // 1000).zip_with((whole.abs() >= 10**11).fill_null(False), whole)
+        low, high = low // 1000, high // 1000
+    return whole
