@@ -1,12 +1,11 @@
 """One trial of a search, which may be cut short, and the journal that lets a search resume."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
 from typing import Any
-
-import numpy as np
 
 from penchant.errors import PenchantError
 from penchant.evaluation.jobs import Job, run_job
@@ -28,6 +27,8 @@ class Trial:
     metric: str
     bars: tuple[float, ...] = ()
     """The validation RMSE to have reached by each check, or be pruned."""
+    usual_epochs: int = 0
+    """Stands in for `epochs` where the model leaves that open."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Result:
     score: float | None = None
     checks: list[float] = field(default_factory=list)
     """The best validation RMSE by each check, for a model that reports one."""
+    epochs: int = 0
+    """How many epochs reported one."""
     error: str | None = None
 
 
@@ -46,19 +49,17 @@ class _PrunedError(Exception):
 
 def run_trial(trial: Trial) -> Result:
     model = trial.job.model
-    epochs = model.settings.get("epochs") if isinstance(model, Model) else None
+    epochs = (model.settings.get("epochs") if isinstance(model, Model) else None) or trial.usual_epochs
     seen: list[float] = []
-    checks: list[float] = []
 
     def watch(point: Point) -> None:
         # Training error says nothing here: the trial that overfits most has the least.
-        if not epochs or "validation_rmse" not in point:
+        if "validation_rmse" not in point:
             return
         seen.append(point["validation_rmse"])
-        while len(checks) < len(_CHECKS) and point["epoch"] >= _CHECKS[len(checks)] * epochs:
-            checks.append(min(seen))
-            if trial.bars and checks[-1] > trial.bars[len(checks) - 1] and point["epoch"] < epochs:
-                raise _PrunedError
+        due = [bar for check, bar in zip(_checked_epochs(epochs), trial.bars, strict=False) if check == len(seen)]
+        if due and min(seen) > due[0]:
+            raise _PrunedError
 
     try:
         marks = run_job(trial.job, watch).marks[""]
@@ -67,9 +68,14 @@ def run_trial(trial: Trial) -> Result:
     except PenchantError as error:
         return Result("failed", error=str(error))
     score = figure(marks, trial.metric)
-    if score is None or not np.isfinite(score):
+    if score is None or not math.isfinite(score):
         return Result("failed", error=f"There is no {trial.metric} for this model and data. Choose another --metric.")
-    return Result("complete", score, checks + [min(seen)] * (len(_CHECKS) - len(checks)) if seen else [])
+    checks = [min(seen[:check]) for check in _checked_epochs(epochs or len(seen))] if seen else []
+    return Result("complete", score, checks, len(seen))
+
+
+def _checked_epochs(epochs: int) -> list[int]:
+    return [math.ceil(share * epochs) for share in _CHECKS]
 
 
 def median_bars(results: list[Result]) -> tuple[float, ...]:

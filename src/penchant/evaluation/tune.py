@@ -109,9 +109,9 @@ class _Study:
     def run(self, start: Model, searcher: Search, batch: int, prune: bool, screening: Fold | None) -> None:
         with progress(f"tuning {start.name}", searcher.size + 1) as self._advance:
             self._models, self._results = [start], self._tried([start], self._job)
-            watched = prune and self._metric in metrics.ERRORS and bool(self._results[0].checks)
             for first, last in spans(searcher.size, batch):
                 models = [start.with_settings(**searcher.ask(number)) for number in range(first, last)]
+                watched = prune and self._has_curves()
                 if screening and not watched and searcher.size * _SCREENED_SHARE > 1:
                     results = self._halved(models, screening)
                 else:
@@ -133,6 +133,11 @@ class _Study:
             columns["error"] = errors
         return Tuned(self._models[order[0]], self._metric, score, self._results[0].score, pl.DataFrame(columns)[order])
 
+    def _has_curves(self) -> bool:
+        """Whether the latest trial to finish reported a validation error, and error is what counts."""
+        finished = [result for result in self._results if result.state == "complete"]
+        return self._metric in metrics.ERRORS and bool(finished and finished[-1].checks)
+
     def _halved(self, models: list[Model], screening: Fold) -> list[Result]:
         """Try all on a sample of the users, and in full only those that are among the best screened so far."""
         screened = self._tried(models, replace(self._job, fold=screening))
@@ -150,7 +155,8 @@ class _Study:
         keys = [json.dumps(["full" if in_full else "screening", plain(model)], default=repr) for model in models]
         new = {key: with_probe(model, self._probe) for key, model in zip(keys, models, strict=True) if key not in known}
         self._advance(in_full * (len(models) - len(new)))
-        trials = [Trial(replace(job, model=model), self._metric, bars) for model in new.values()]
+        usual_epochs = self._results[0].epochs if self._results else 0
+        trials = [Trial(replace(job, model=model), self._metric, bars, usual_epochs) for model in new.values()]
         for key, result in zip(new, self._executor(run_trial, trials) if trials else (), strict=True):
             self._journal.add(key, result)
             self._advance(in_full)
