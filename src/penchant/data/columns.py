@@ -1,7 +1,7 @@
 """Values and times in as few bytes a row as they allow."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -62,7 +62,11 @@ class Times(Record):
         step = 1 if np.gcd.reduce(offsets[:1000]) == 1 else int(np.gcd.reduce(offsets)) or 1
         if step > 1:
             offsets //= step
-        return cls(offsets.astype(narrowest(max(int(offsets.max(initial=0)) + 1, 1 << 16))), origin, step)
+        return cls(offsets.astype(cls.code_type(int(offsets.max(initial=0)))), origin, step)
+
+    @staticmethod
+    def code_type(largest: int) -> np.dtype[Any]:
+        return narrowest(max(largest + 1, 1 << 16))
 
     def seconds(self, rows: Rows = ALL) -> Longs:
         return self.origin + self.step * self.codes[rows].astype(np.int64)

@@ -1,6 +1,7 @@
 """Rows as they were logged, in any order and with repeats, and their merging into one row per user and item."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,6 +10,9 @@ from penchant.arrays import Array, Codes, Doubles, Longs
 from penchant.records import Record, expect, stored_fields
 
 Kind = Literal["ratings", "implicit"]
+
+LINE_TYPES = (np.int32, np.int32, np.float64, np.int64, np.int64)
+NO_TIME = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,20 +31,15 @@ class Lines(Record):
         return len(self.items)
 
     def take(self, chosen: Array | slice) -> Self:
-        columns: list[Any] = [None if column is None else column[chosen] for column in self._columns]
+        columns: list[Any] = [None if column is None else column[chosen] for column in self.columns]
         return type(self)(*columns)
 
-    def followed_by(self, later: "Lines") -> Self:
+    def followed_by(self, later: "Lines") -> "Lines":
         """Both sets of lines. Later lines that have no times count as happening at the last time seen."""
-        times = orders = None
+        times = None
         if self.times is not None:
-            last = self.times.max(initial=0)
-            times = np.concatenate([self.times, np.full(len(later), last) if later.times is None else later.times])
-        if self.orders is not None or later.orders is not None:
-            parts = [np.full(len(part), -1) if part.orders is None else part.orders for part in (self, later)]
-            orders = np.concatenate(parts)
-        users, items = np.concatenate([self.users, later.users]), np.concatenate([self.items, later.items])
-        return type(self)(users, items, np.concatenate([self.values, later.values]), times, orders)
+            times = np.full(len(later), self.times.max(initial=0)) if later.times is None else later.times
+        return concatenated([self, replace(later, times=times)])
 
     def merged(self, kind: Kind) -> "Lines":
         """One line per known user and item, sorted by both. The latest rating stands; counts add up."""
@@ -55,7 +54,7 @@ class Lines(Record):
 
     def _latest_rated(self, firsts: Longs) -> "Lines":
         times = np.zeros(len(self), np.int64) if self.times is None else self.times
-        recency = np.where(np.isnan(self.values), np.iinfo(np.int64).min, times)
+        recency = np.where(np.isnan(self.values), NO_TIME, times)
         latest = np.repeat(np.maximum.reduceat(recency, firsts), np.diff(firsts, append=len(self)))
         return self.take(np.maximum.reduceat(np.where(recency == latest, np.arange(len(self)), -1), firsts))
 
@@ -67,12 +66,25 @@ class Lines(Record):
         return Lines(self.users[firsts], self.items[firsts], np.add.reduceat(np.nan_to_num(self.values), firsts), times)
 
     @property
-    def _columns(self) -> list[Array | None]:
+    def columns(self) -> list[Array | None]:
         return [getattr(self, name) for name in stored_fields(Lines)]
 
     def check(self) -> None:
-        for column, dtype in zip(self._columns, (np.int32, np.int32, np.float64, np.int64, np.int64), strict=True):
+        for column, dtype in zip(self.columns, LINE_TYPES, strict=True):
             expect(column is None or (column.dtype == dtype and column.shape == (len(self),)), "the log is uneven")
+
+
+def concatenated(parts: Sequence[Lines]) -> Lines:
+    """The lines end to end. Where only some parts have times or orders, the others get `NO_TIME` or no order."""
+    columns: list[Any] = []
+    for pieces, blank in zip(
+        zip(*(part.columns for part in parts), strict=True), (-1, -1, 0, NO_TIME, -1), strict=True
+    ):
+        filled = (
+            np.full(len(part), blank) if piece is None else piece for piece, part in zip(pieces, parts, strict=True)
+        )
+        columns.append(None if all(piece is None for piece in pieces) else np.concatenate(list(filled)))
+    return Lines(*columns)
 
 
 def _pair_order(users: Codes, items: Codes) -> Array | slice:

@@ -132,7 +132,7 @@ def _sample_rows(lines: list[str], separator: str) -> tuple[list[Row], list[int]
 
 
 def _find_separator(lines: list[str], hints: Hints) -> str:
-    """The one that gives a known header, or else the most even rows. A table of one column gets one that never occurs."""
+    """The one that gives a known header, or else the most even rows. A single column gets one that never occurs."""
     if lines and lines[0].strip('"').startswith("sep=") and (stated := lines[0].strip('"')[4:5]) in _SEPARATORS:
         return stated
     best, chosen = (False, 0.6, 0), _COLONS

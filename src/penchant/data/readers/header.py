@@ -33,10 +33,7 @@ def find_header(rows: Sequence[Row], hints: Hints, source: str) -> Header:
     if start is None:
         start = _first_full_row(rows)
         present = start < len(rows) and _looks_like_header(rows[start], rows[start + 1 :], hints)
-    if present:
-        names = column_names(rows[start])
-    else:
-        names = numbered_columns(usual_width(rows[start:]))
+    names = column_names(rows[start]) if present else numbered_columns(usual_width(rows[start:]))
     above = sum(any(row) and not _COMMENT.match(row[0]) for row in rows[:start])
     notices = (f"Skipped {counted(above, 'line')} above the table in {source}.",) if above else ()
     return Header(names, start + present, present, notices)

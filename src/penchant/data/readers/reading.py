@@ -13,9 +13,9 @@ from penchant.data.catalogue import Catalogue
 from penchant.data.ids import Ids, as_integers
 from penchant.data.interactions import Interactions
 from penchant.data.item_lists import item_ids
-from penchant.data.lines import Kind, Lines
+from penchant.data.lines import NO_TIME, Kind, Lines
 from penchant.data.readers import names
-from penchant.data.readers.batches import NO_TIME, Batch
+from penchant.data.readers.batches import Batch
 from penchant.data.readers.catalogues import read_catalogue
 from penchant.data.readers.descriptions import Descriptions
 from penchant.data.readers.folders import Folder
@@ -116,13 +116,7 @@ class Reading:
             simulated=self._simulated,
             notices=tuple(dict.fromkeys(notices)),
         )
-        size = counted(len(data), "rating" if self.kind == "ratings" else "interaction")
-        sort = f"on a scale of {data.scale[0]:g} to {data.scale[1]:g}" if len(data) else ""
-        remark(
-            f"Read {size}{' (simulated)' if data.simulated else ''} "
-            f"{sort if self.kind == 'ratings' else 'as implicit data (purchases or plays)'}, of "
-            f"{counted(len(data.items), 'item')} by {counted(len(data.users), 'user')}, from {self.name} ({self._layout})."
-        )
+        remark(f"Read {_in_words(data)} from {self.name} ({self._layout}).")
         for text in data.notices:
             notice(text)
         return data
@@ -233,6 +227,13 @@ def uncovered(catalogue: Catalogue | None, ids: Ids, subject: str) -> list[str]:
     return [
         f"The table of {subject}s lacks {len(lacking):,} of the {counted(len(ids), subject)} in the data, {example}."
     ]
+
+
+def _in_words(data: Interactions) -> str:
+    label = "simulated " * data.simulated
+    rows = counted(len(data), label + ("rating" if data.kind == "ratings" else "implicit interaction"))
+    scale = f" ({data.scale[0]:g} to {data.scale[1]:g})" if data.kind == "ratings" and len(data) else ""
+    return f"{rows}{scale} of {counted(len(data.items), 'item')} by {counted(len(data.users), 'user')}"
 
 
 def _given(source: Any, otherwise: Any) -> Any:

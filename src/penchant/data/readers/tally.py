@@ -60,7 +60,7 @@ class Tally:
 
 
 def count_repeats(lines: Lines) -> tuple[int, int]:
-    """Known users' purchases, and how many of them are repeats. Lines of one order, or of one time, are one purchase."""
+    """Known users' purchases, and how many of them are repeats. An order or a time counts each item once."""
     bought = lines.take((lines.values > 0) & (lines.users >= 0))
     occasions = bought.orders if bought.orders is not None else bought.times
     pairs = pl.Series("pair", bought.users.astype(np.int64) << 32 | bought.items)
