@@ -178,10 +178,13 @@ def test_a_fitted_model_cannot_be_split(data):
 
 
 def test_the_table_fits_a_terminal(cli, ratings_file):
-    shown = cli("evaluate", ratings_file, "-m", "als", "-m", "item-mean").out
+    shown = cli(
+        "evaluate", ratings_file, "-m", "als", "-m", "item-mean", "--set", "factors=12", "--set", "epochs=8"
+    ).out
     assert max(map(len, shown.splitlines())) <= 80
     assert "popular" in shown
-    assert "RMSE, als is better than item-mean (p < 0.001)" in shown
+    assert "als#1 is als(factors=12, epochs=8)" in shown
+    assert "RMSE, als#1 is better than item-mean (p<0.001)" in shown
 
 
 def test_csv_and_json_give_what_python_does(cli, ratings_file, data):

@@ -110,6 +110,12 @@ def test_next_follows_order_numbers_without_times():
     assert pairs(split.by_name(None, data).test) == {(0, 2), (0, 3), (1, 5)}
 
 
+def test_next_follows_the_file_where_orders_have_names_and_no_times():
+    orders = [f"order-{number // 2}" for number in range(40)]
+    data = penchant.read(pl.DataFrame({"order": orders, "user": "a", "item": range(40)}))
+    assert pairs(split.next(data).test) == {("a", 38), ("a", 39)}
+
+
 def test_next_keeps_apart_users_who_share_order_numbers():
     assert pairs(split.next(shop("0,1,1,10,1 0,2,1,20,2 1,1,1,30,1 1,3,1,40,2 1,4,1,50,3")).test) == {(0, 2), (1, 4)}
 
@@ -158,3 +164,15 @@ def test_small_chunks_keep_the_promises(monkeypatch):
 def test_mistakes(call, words):
     with pytest.raises(PenchantError, match=words):
         call(samples.ratings())
+
+
+def test_next_on_a_real_shop(real_data):
+    data = penchant.read(real_data / "online-retail/online_retail.csv.gz")
+    train, test = split.next(data)
+    assert not np.isin(test.log.orders, train.log.orders).any()
+    last_known, first_asked = np.zeros(len(data.users) + 1, np.int64), np.full(len(data.users), 1 << 62)
+    np.maximum.at(last_known, train.log.users, train.log.times)
+    np.minimum.at(first_asked, test.log.users, test.log.times)
+    assert (last_known[:-1] <= first_asked).all()
+    assert np.count_nonzero(test.user_counts) > 2500
+    assert train.user_counts[test.user_counts > 0].mean() > 50

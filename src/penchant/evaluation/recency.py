@@ -12,6 +12,8 @@ from penchant.threads import row_spans
 _SITTING_GAP = 30 * 60
 _LEAST_CLOCK_TIME = 10**8
 """Times that never reach this (1973, in seconds) are counts of days or steps."""
+_LEAST_HASH = 1 << 62
+"""Order ids that are text are read as hashes from here up, which tell nothing of what came first."""
 _NEVER = np.iinfo(np.int64).max
 
 
@@ -42,16 +44,14 @@ def last_sitting_rows(data: Interactions, gap: int) -> Mask:
 
 
 def last_order_lines(log: Lines, user_count: int, gap: int) -> Mask:
-    """Each user's lines from the start of their last order on. Without times, higher order numbers are later."""
-    times = log.orders if log.times is None else log.times
-    assert times is not None
+    """Each user's lines from the start of their last order on."""
+    times = _sequence(log)
     bought = np.flatnonzero((log.users >= 0) & (log.values > 0))
     if log.orders is None or not (in_order := log.orders >= 0).any():
         cuts = _sitting_starts(log.users[bought], times[bought], user_count, gap)
         return times >= np.append(cuts, _NEVER)[log.users]
     # An order may take a while to ring up, so each of its lines counts from its first.
-    _, order_of_line = np.unique(np.where(in_order, log.orders, -1), return_inverse=True)
-    visits = order_of_line if log.times is None else _visits(log, order_of_line)
+    visits = _visits(log.users, log.orders)
     times = np.where(in_order, _least(visits, times, visits.max() + 1)[visits], times)
     held = times >= np.append(_sitting_starts(log.users[bought], times[bought], user_count, 0), _NEVER)[log.users]
     return held | ((log.users < 0) & np.isin(log.orders, log.orders[held & in_order]))
@@ -62,9 +62,19 @@ def places_in_runs(runs: Array) -> Longs:
     return np.arange(len(runs)) - np.searchsorted(runs, runs)
 
 
-def _visits(log: Lines, order_of_line: Longs) -> Longs:
+def _sequence(log: Lines) -> Longs:
+    """Each line's time, or else its order's number, or else its place in the log."""
+    if log.times is not None:
+        return log.times
+    if log.orders is not None and log.orders.max(initial=0) < _LEAST_HASH:
+        return log.orders
+    return np.arange(len(log))
+
+
+def _visits(users: Array, orders: Longs) -> Longs:
     """A number for each user's own order, since some logs count orders from 1 for every user."""
-    return np.unique((log.users.astype(np.int64) + 1) * len(log) + order_of_line, return_inverse=True)[1]
+    keys = (users.astype(np.int64) + 1) * len(users) + np.unique(orders, return_inverse=True)[1]
+    return np.unique(keys, return_inverse=True)[1]
 
 
 def _sitting_starts(users: Array, times: Longs, user_count: int, gap: int) -> Longs:

@@ -9,20 +9,26 @@ from penchant.evaluation.metrics import ERRORS
 from penchant.reporting import counted, printable
 from penchant.tables import text_table
 
-_WIDTH = 80
+_WIDTH, _LONGEST_LABEL = 80, 22
 _SIGNIFICANT = 0.05
 _NAMES = {"rmse": "RMSE", "ndcg": "nDCG"}
 
 
 def summary(results: pl.DataFrame, n: int) -> str:
     """The main figures side by side, then more about the lists, then which differences are real."""
-    if "part" not in results.columns:
-        return _one_part(results, n)
-    return "\n\n".join(f"== {part['part'][0]} ==\n{_one_part(part, n)}" for part in results.partition_by("part"))
+    long_labels = [label for label in results["model"].unique(maintain_order=True) if len(label) > _LONGEST_LABEL]
+    short = {label: f"{label.partition('(')[0]}#{number}" for number, label in enumerate(long_labels, 1)}
+    legend = "\n".join(_wrapped(f"{name} is {label}") for label, name in short.items())
+    results = results.with_columns(model=pl.Series([short.get(label, label) for label in results["model"]]))
+    if "part" in results.columns:
+        blocks = [f"== {part['part'][0]} ==\n{_one_part(part, n)}" for part in results.partition_by("part")]
+    else:
+        blocks = [_one_part(results, n)]
+    return "\n\n".join(filter(None, [legend, *blocks]))
 
 
 def _one_part(results: pl.DataFrame, n: int) -> str:
-    main = ["rmse", _margin("rmse"), "mae", _percent("improvement").alias("vs baseline"), "ndcg", _margin("ndcg")]
+    main = ["rmse", _margin("rmse"), "mae", _percent("improvement"), "ndcg", _margin("ndcg")]
     lists = [pl.col("precision", "recall", "map", "mrr", "hit_rate")]
     variety = [pl.col("half_life", "novelty"), _percent("coverage")]
     first = results.row(0, named=True)
@@ -52,7 +58,7 @@ def _margin(metric: str) -> pl.Expr:
 
 
 def _percent(column: str) -> pl.Expr:
-    return pl.col(column).map_elements(lambda share: f"{share:.1%}".rjust(8), pl.String)
+    return pl.col(column).map_elements(lambda share: f"{share:.1%}".rjust(len(column)), pl.String)
 
 
 def _verdict(results: pl.DataFrame, metric: str) -> str:
@@ -65,8 +71,11 @@ def _verdict(results: pl.DataFrame, metric: str) -> str:
     for model, figure, p in measured:
         if p is not None:
             ahead = "is better than" if (leading < figure) == (metric in ERRORS) else "is worse than"
-            chance = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+            chance = "p<0.001" if p < 0.001 else f"p={p:.2g}"
             findings[ahead if p < _SIGNIFICANT else "cannot be told apart from"].append(f"{model} ({chance})")
     clauses = "; it ".join(f"{relation} {', '.join(models)}" for relation, models in findings.items() if models)
-    sentence = printable(f"By a paired test of {_NAMES[metric]}, {leader} {clauses}.")
-    return textwrap.fill(sentence, _WIDTH, break_on_hyphens=False)
+    return _wrapped(f"By a paired test of {_NAMES[metric]}, {leader} {clauses}.")
+
+
+def _wrapped(sentence: str) -> str:
+    return textwrap.fill(printable(sentence), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
