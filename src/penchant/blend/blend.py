@@ -1,6 +1,7 @@
 """A blend of any models, by stacking (Töscher, Jahrer and Bell 2009)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from penchant.blend.blenders import Kind
 from penchant.blend.probes import ProbeKind
@@ -8,14 +9,37 @@ from penchant.blend.scorer import BlendScorer
 from penchant.blend.stacking import Plan, stack
 from penchant.data.interactions import Interactions
 from penchant.errors import SettingError
+from penchant.evaluation.split import as_interactions
 from penchant.models.model import Model
+from penchant.models.recommender import Recommender
 from penchant.models.run import Run
 from penchant.models.scorer import Scorer
 from penchant.models.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class Blend(Model):
+class Stacked(Model):
+    """What `blend` and `auto` share."""
+
+    def train(self, data: Interactions, run: Run, like: Scorer | None = None) -> Scorer:
+        """`like` is an earlier result, whose choices of members and blender are to be kept."""
+        raise NotImplementedError
+
+    def places_described_items(self, data: Interactions) -> bool:
+        """Whether a member can place items that have attributes but no ratings."""
+        raise NotImplementedError
+
+    def fit(self, data: Any, **options: Any) -> Recommender:
+        data = as_interactions(data)
+        if data.catalogue is not None and self.places_described_items(data):
+            from penchant.models.bayes.bayes import with_described_items
+
+            data = with_described_items(data)
+        return super().fit(data, **options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blend(Stacked):
     """Models of your choice, combined by a blender that learns from held-out ratings how far to trust each."""
 
     name = "blend"
@@ -30,6 +54,9 @@ class Blend(Model):
         super().__post_init__()
         if not self.members:
             raise SettingError("members must name at least one model, such as members=svd,item-knn.")
+
+    def places_described_items(self, data: Interactions) -> bool:
+        return any(member.name == "bayes" for member in self.members)
 
     def train(self, data: Interactions, run: Run, like: Scorer | None = None) -> BlendScorer:
         plan = Plan(

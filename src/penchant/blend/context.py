@@ -3,6 +3,8 @@
 Factor models see a user as one fixed taste, so much of what they miss is shared by such neighbouring ratings.
 """
 
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +42,6 @@ TIMED = (
     Weighting(steps=20, power=2),
     Weighting(steps=6, power=4),
 )
-_RECIPES = {each: in_lanes(np.array([weighting.recipe for weighting in each]).T) for each in (UNTIMED, TIMED)}
 
 
 class Units(NamedTuple):
@@ -57,34 +58,44 @@ class Units(NamedTuple):
         return standard * np.float32(self.spread) + np.float32(self.mean)
 
 
-def context_width(units: Units) -> int:
-    return 3 * len(UNTIMED) if units.end is None else 3 * len(TIMED) + 5
+def context_width(units: Units, lenses: int) -> int:
+    timed = units.end is not None
+    return 3 * sum(_recipes(timed, lens == 0)[1] for lens in range(lenses)) + 5 * timed
 
 
-def context_of(guide: Scorer, directions: Floats, units: Units, users: Codes, pairs: Pairs) -> Floats:
-    """A row for each pair. `users` are the pairs' distinct users, rising. A user of -1 has no ratings.
+def context_of(guide: Scorer, lenses: Sequence[Floats], units: Units, users: Codes, pairs: Pairs) -> Floats:
+    """A row for each pair. `users` are the pairs' distinct users, rising, and a user of -1 has no ratings.
 
-    For each weighting: how much weight there is, and the weighted means of the guide's residuals and of the ratings.
-    With times, also how many ratings came before and after, and how long before.
+    A lens is a unit vector for each item, and so one way of finding items similar. For each lens and weighting there
+    is how much weight it found, and the weighted means of the guide's residuals and of the ratings. With times there
+    is also how many ratings came before and after, and how long before.
     """
     starts, rated, ratings = _histories(guide, units, users)
-    signals = np.column_stack([(ratings - guide.predict(rated)) / np.float32(units.spread), units.standard(ratings)])
-    owners = np.searchsorted(users, pairs.users)
+    signals = np.empty((len(rated), 2), np.float32)
+    signals[:, 0], signals[:, 1] = (ratings - guide.predict(rated)) / units.spread, units.standard(ratings)
     times, row_times = (_times(each, units) for each in (pairs, rated))
-    places = _places(starts, row_times, owners, times)
-    weightings = UNTIMED if units.end is None else TIMED
-    recipes = _RECIPES[weightings]
-    sums = np.empty((len(pairs), 3, recipes.shape[1]), np.float32)
-    history = (rated.items, row_times, signals.astype(np.float32, copy=False))
-    asked = (places, np.ascontiguousarray(pairs.items, np.int32), times)
-    over_spans(sum_context, spans(len(pairs), 1 << 11), *asked, *history, directions, recipes, sums)
-    weights, totals = sums[:, :1, : len(weightings)], sums[:, 1:, : len(weightings)]
+    places = _places(starts, row_times, np.searchsorted(users, pairs.users), times)
+    arguments = (places, np.require(pairs.items, np.int32, "CW"), times, rated.items, row_times, signals)
+    parts = []
+    for lens in lenses:
+        recipes, used = _recipes(units.end is not None, not parts)
+        sums = np.empty((len(pairs), 3, recipes.shape[1]), np.float32)
+        over_spans(sum_context, spans(len(pairs), 1 << 11), *arguments, lens, recipes, sums)
+        parts.append(sums[:, :, :used])
+    weights, totals = np.split(np.concatenate(parts, axis=2), [1], axis=1)
     # One imagined rating at the user's overall mean steadies each local mean, which is given as a departure from it.
     overall = totals[:, :, :1] / (weights[:, :, :1] + 1)
     means = (totals + overall) / (weights + 1) - overall
     means[:, :, :1] = overall
     columns = [np.log1p(weights[:, 0]), means[:, 0], means[:, 1]]
     return np.hstack(columns if units.end is None else [*columns, _timing(places, times, row_times)])
+
+
+@cache
+def _recipes(timed: bool, first_lens: bool) -> tuple[Floats, int]:
+    """The kernel's table, and how many weightings it holds. Those that ignore the lens are needed only once."""
+    used = [each.recipe for each in (TIMED if timed else UNTIMED) if first_lens or each.power]
+    return in_lanes(np.array(used).T), len(used)
 
 
 def _histories(guide: Scorer, units: Units, users: Codes) -> tuple[Longs, Pairs, Floats]:

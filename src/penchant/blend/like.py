@@ -1,37 +1,54 @@
 """Training tonight's model as an earlier one was trained, and refusing it if something has gone badly wrong."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from penchant.blend.auto import Auto
-from penchant.blend.blend import Blend
+from penchant.blend.blend import Stacked
 from penchant.data.interactions import Interactions
 from penchant.errors import DataError
+from penchant.evaluation.split import as_interactions
 from penchant.models.recommender import Recommender
 from penchant.models.run import Run
-from penchant.threads import using_threads
+from penchant.models.scorer import Scorer
 
 _COLLAPSED = 0.5
 _REAL_GAIN = 0.01
 
 
-def train_like(old: Recommender, data: Interactions, *, seed: int = 0, threads: int | None = None) -> Recommender:
+@dataclass(frozen=True, kw_only=True)
+class _Again(Stacked):
+    """A blend bound to an earlier result, so that it is fitted as any model is."""
+
+    name = "blend, as before"
+    ranks = True
+
+    model: Stacked
+    earlier: Scorer
+
+    def places_described_items(self, data: Interactions) -> bool:
+        return self.model.places_described_items(data)
+
+    def train(self, data: Interactions, run: Run, like: Scorer | None = None) -> Scorer:
+        return self.model.train(data, run, self.earlier)
+
+
+def train_like(old: Recommender, data: Any, **options: Any) -> Recommender:
     """The same model and settings on new data. A blend keeps its members and its kind of blender, and refits them.
 
-    Raises `DataError` if the data, or what the model gains on held-out rows, is less than half of what it was.
+    The options are those of `fit`. Raises `DataError` if the data, or what the model gains on held-out rows, is less
+    than half of what it was.
     """
-    model = old.model
+    model, data = old.model, as_interactions(data)
     if data.kind != old.data.kind:
         raise _refusal(f"the earlier data was read as {old.data.kind}, and this as {data.kind}")
     _compare(_measures(old.data), _measures(data))
-    if not isinstance(model, Auto | Blend):
-        return model.fit(data, seed=seed, threads=threads)
-    with using_threads(threads):
-        scorer = model.train(data, Run(model.name, seed), like=old.scorer)
-    scorer.check()
-    _compare({name: gain for name, gain in _gains(old.details).items() if gain > _REAL_GAIN}, _gains(scorer.details()))
-    return Recommender(model=model, scorer=scorer, seed=seed)
+    if not isinstance(model, Stacked):
+        return model.fit(data, **options)
+    new = replace(_Again(model=model, earlier=old.scorer).fit(data, **options), model=model)
+    _compare({name: gain for name, gain in _gains(old.details).items() if gain > _REAL_GAIN}, _gains(new.details))
+    return new
 
 
 def _measures(data: Interactions) -> dict[str, float]:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import LANES, Array, Codes, Floats, Mask, aligned_zeros, in_lanes, starts_from
+from penchant.arrays import Array, Codes, Floats, Mask, in_lanes, starts_from
 from penchant.blend.context import Units, context_of, context_width
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
@@ -48,19 +48,32 @@ class Inputs:
 @dataclass(frozen=True, kw_only=True)
 class Panel(Scorer):
     members: tuple[Scorer, ...]
-    guide: int
-    """The member whose residuals and item vectors make a pair's context."""
+    guides: tuple[int, ...]
+    """The members whose item vectors are the lenses of a pair's context. The first also supplies its residuals."""
     mean: float
     spread: float
     end: int | None
     traits: Floats = floats("items", _TRAITS)
     directions: Floats = floats("items", "width")
+    """The lenses, side by side."""
+    lens_widths: tuple[int, ...]
 
     @staticmethod
-    def of(members: Sequence[Scorer], guide: int, units: Units) -> "Panel":
-        data = members[guide].data
-        items = {"traits": _traits(data, units), "directions": _directions(members[guide])}
-        return Panel(data=data, members=tuple(members), guide=guide, **units._asdict(), **items)
+    def of(members: Sequence[Scorer], guides: Sequence[int], units: Units) -> "Panel":
+        data, lenses = members[0].data, [_directions(members[guide]) for guide in guides]
+        return Panel(
+            data=data,
+            members=tuple(members),
+            guides=tuple(guides),
+            traits=_traits(data, units),
+            directions=np.hstack(lenses),
+            lens_widths=tuple(lens.shape[1] for lens in lenses),
+            **units._asdict(),
+        )
+
+    @property
+    def guide(self) -> Scorer:
+        return self.members[self.guides[0]]
 
     @property
     def units(self) -> Units:
@@ -68,7 +81,7 @@ class Panel(Scorer):
 
     @property
     def feature_count(self) -> int:
-        return 1 + _TRAITS + (self.end is not None) + context_width(self.units)
+        return 1 + _TRAITS + (self.end is not None) + context_width(self.units, len(self.guides))
 
     def inputs(self, pairs: Pairs) -> Inputs:
         """For pairs that are `masked`."""
@@ -82,10 +95,11 @@ class Panel(Scorer):
         return Inputs(predictions, doubts, self._features(pairs))
 
     def solve_items(self, new_items: Codes) -> Changes:
-        traits, directions = self.traits.copy(), in_lanes(self.directions)
+        traits, directions = self.traits.copy(), self.directions.copy()
         traits[new_items] = _traits(self.data, self.units)[new_items]
-        fresh = _directions(self.members[self.guide])[new_items, : directions.shape[1]]
-        directions[new_items, : fresh.shape[1]] = fresh
+        for guide, lens in zip(self.guides, self._split(directions), strict=True):
+            fresh = _directions(self.members[guide])[new_items, : lens.shape[1]]
+            lens[new_items, : fresh.shape[1]] = fresh
         return {"traits": traits, "directions": directions}
 
     @derived
@@ -95,8 +109,15 @@ class Panel(Scorer):
     def check(self) -> None:
         super().check()
         expect(all(isinstance(member, Scorer) for member in self.members), "a member is not a model")
-        expect(0 <= self.guide < len(self.members) and self.spread > 0, "the blend has no guide or no unit")
-        expect(self.directions.shape[1] % LANES == 0, "directions are not padded to whole lanes")
+        expect(self.guides and set(self.guides) <= set(range(len(self.members))), "a guide is not a member")
+        expect(len(self.lens_widths) == len(self.guides) and self.spread > 0, "the blend lacks a lens or a unit")
+
+    @derived
+    def _lenses(self) -> list[Floats]:
+        return [in_lanes(lens) for lens in self._split(self.directions)]
+
+    def _split(self, directions: Floats) -> list[Floats]:
+        return np.split(directions, np.cumsum(self.lens_widths)[:-1], axis=1)
 
     def _features(self, pairs: Pairs) -> Floats:
         features = np.zeros((len(pairs), self.feature_count), np.float32)
@@ -107,10 +128,10 @@ class Panel(Scorer):
         features[:, 1 : 1 + _TRAITS] = self.traits[pairs.items] * (pairs.items >= 0)[:, None]
         if self.end is not None and pairs.times is not None:
             features[:, 1 + _TRAITS] = np.maximum(self.end - pairs.times, 0) / _YEAR
-        guide, pair_starts = self.members[self.guide], starts_from(asked)
+        pair_starts = starts_from(asked)
         for first, last in row_spans(starts_from(counts), _HISTORY_ROWS_AT_ONCE) if len(pairs) else ():
             chosen = order[pair_starts[first] : pair_starts[last]]
-            context = context_of(guide, self.directions, self.units, users[first:last], pairs.take(chosen))
+            context = context_of(self.guide, self._lenses, self.units, users[first:last], pairs.take(chosen))
             features[chosen, -context.shape[1] :] = context
         return features
 
@@ -133,7 +154,7 @@ def _traits(data: Interactions, units: Units) -> Floats:
 def _directions(guide: Scorer) -> Floats:
     """The guide's item vectors, centred and of unit length, so that their products are cosines."""
     if (vectors := guide.vectors()) is None:
-        return aligned_zeros(len(guide.data.items), 0)
+        return np.zeros((len(guide.data.items), 0), np.float32)
     centred = vectors[1] - np.average(vectors[1], axis=0, weights=guide.data.item_counts)
     lengths = np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-20)
-    return in_lanes(centred / lengths * guide.placed_items[:, None])
+    return np.ascontiguousarray(centred / lengths * guide.placed_items[:, None], np.float32)

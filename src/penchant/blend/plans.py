@@ -1,14 +1,76 @@
-"""What `auto` tries for its ratings, given the size of the data and the effort asked for."""
+"""What `auto` tries for its ratings, given the data's size and shape and the effort asked for."""
 
 from typing import Literal
 
+import numpy as np
+
 from penchant import registry
+from penchant.blend.blenders import Kind
+from penchant.blend.probes import has_rows_to_spare
 from penchant.blend.stacking import Plan
 from penchant.data.interactions import Interactions
+from penchant.models.model import Model
+from penchant.models.run import memory_budget
+from penchant.reporting import remark
 
 Effort = Literal["fast", "normal", "best"]
 
+_BLENDERS: dict[Effort, tuple[Kind, ...]] = {
+    "fast": ("ridge", "bins"),
+    "normal": ("ridge", "bins", "network", "trees", "committee"),
+    "best": ("ridge", "bins", "network", "ensemble", "trees", "committee"),
+}
+# Each further probe costs a further fit of every member, so only small data gets many.
+_PROBE_ROWS = {"fast": 1, "normal": 25_000, "best": 180_000}
+_PROBE_SHARE = {"fast": 0.1, "normal": 0.3, "best": 1.0}
+_LEAST_GAIN = {"fast": 5e-4, "normal": 2e-4, "best": 5e-5}
+_FAST_MEMORY = 2 << 30
+_BYTES_PER_ROW = {"bayes": 90, "pure-svd": 50, "item-knn": 40, "autorec": 40, "time-svd++": 20}
+_LONGEST_HISTORY_FOR_NEIGHBOURS = 5000
+_MOST_ROWS_FOR_AUTOREC = 10_000_000
+
 
 def plan_for(data: Interactions, effort: Effort, probe: str | None) -> Plan:
-    members = (registry.model("svd"),) if effort == "fast" else (registry.model("svd"), registry.model("als"))
-    return Plan(members=members, blenders=("ridge", "network"), probe=probe, probe_rows=1000, least_gain=1e-4)
+    return Plan(
+        members=_members(data, effort),
+        blenders=_BLENDERS[effort],
+        probe=probe,
+        probe_rows=int(min(_PROBE_ROWS[effort], _PROBE_SHARE[effort] * len(data))),
+        least_gain=_LEAST_GAIN[effort],
+    )
+
+
+def _members(data: Interactions, effort: Effort) -> tuple[Model, ...]:
+    """The first is the guide, whose residuals tell the blender most."""
+    if not has_rows_to_spare(data):
+        return (registry.model("baseline"),)
+    wanted = _wanted(data, effort)
+    memory = min(memory_budget(), _FAST_MEMORY) if effort == "fast" else memory_budget()
+    members = [each for each in wanted if _BYTES_PER_ROW.get(each.name, 0) * len(data) <= memory]
+    if left_out := dict.fromkeys(each.name for each in wanted if each not in members):
+        remark(f"Leaving out {', '.join(left_out)}, which would not fit in {memory / (1 << 30):.1f} GiB of memory.")
+    if not members or members[0] != wanted[0]:
+        members = [registry.model("svd++"), *members]
+    return tuple(dict.fromkeys(members))
+
+
+def _wanted(data: Interactions, effort: Effort) -> list[Model]:
+    model = registry.model
+    users, items = (int(np.count_nonzero(counts)) for counts in (data.user_counts, data.item_counts))
+    # Who rated what finds other items alike than how they rated does: broadly at a low rank, and closely at a high one.
+    rank = int(np.clip(min(users, items) // 16, 1, 64 if effort == "fast" else 128))
+    close, broad = (model("pure-svd", factors=factors, recency=0) for factors in (rank, max(rank // 5, 1)))
+    if effort == "fast":
+        return [model("svd++"), close]
+    usual_history = np.square(data.user_counts, dtype=np.float64).sum() / len(data)
+    neighbours = [model("item-knn")] if usual_history <= _LONGEST_HISTORY_FOR_NEIGHBOURS else []
+    factors = 31 if len(data) >= 48 * (users + items) else 15
+    epochs = int(np.clip(min(len(data) / 300, 100 * (1e6 / len(data)) ** 0.5), 32, 200))
+    if effort == "normal":
+        return [model("bayes", factors=factors, epochs=epochs), close, broad, *neighbours]
+    timed = data.times is not None
+    steady = [model("bayes", factors=factors, epochs=epochs * 2 // 3, drift=False)] if timed else []
+    others = [model("time-svd++" if timed else "svd++"), model("svd")]
+    if len(data) <= _MOST_ROWS_FOR_AUTOREC:
+        others.append(model("autorec"))
+    return [*steady, model("bayes"), close, broad, *neighbours, *others]

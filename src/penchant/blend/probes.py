@@ -12,10 +12,14 @@ from penchant.evaluation.split import Split
 
 ProbeKind = Literal["next", "latest", "random"]
 
-FEWEST_ROWS = 100
+_FEWEST_ROWS = 100
 """Fewer held-out rows than this cannot tell one member from another."""
 _MOST_ROWS = 300_000
 _RANDOM_FOLDS, _LAYERS = 10, 3
+
+
+def has_rows_to_spare(data: Interactions) -> bool:
+    return len(data) >= 2 * _FEWEST_ROWS
 
 
 def draw_probes(data: Interactions, kind: str, rows: int, seed: int) -> tuple[str, Iterator[Split]]:
@@ -25,14 +29,14 @@ def draw_probes(data: Interactions, kind: str, rows: int, seed: int) -> tuple[st
     """
     if kind != "random":
         first = split.by_name(kind, data, seed=seed)
-        if len(first.test) >= FEWEST_ROWS:
+        if len(first.test) >= _FEWEST_ROWS:
             layers = int(np.clip(round(rows / len(first.test)), 1, _LAYERS))
             return kind, _layers(first, kind, layers, seed)
-    if len(data) < 2 * FEWEST_ROWS:
+    if not has_rows_to_spare(data):
         return "random", iter(())
     if len(data) > _RANDOM_FOLDS * _MOST_ROWS:
         return "random", (split.random(data, _MOST_ROWS / len(data), seed=seed) for _ in range(1))
-    wanted = max(round(rows * _RANDOM_FOLDS / len(data)), -(-2 * FEWEST_ROWS * _RANDOM_FOLDS // len(data)))
+    wanted = max(round(rows * _RANDOM_FOLDS / len(data)), -(-2 * _FEWEST_ROWS * _RANDOM_FOLDS // len(data)))
     return "random", islice(split.folds(data, _RANDOM_FOLDS, seed=seed), wanted)
 
 

@@ -78,10 +78,10 @@ class BlendScorer(Panel):
         ]
 
     def similarities(self, item: int) -> Floats:
-        return self.members[self.guide].similarities(item)
+        return self.guide.similarities(item)
 
     def vectors(self) -> tuple[Floats, Floats] | None:
-        return self.members[self.guide].vectors()
+        return self.guide.vectors()
 
     def details(self) -> dict[str, Any]:
         return dict(self.findings)

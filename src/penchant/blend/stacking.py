@@ -41,7 +41,7 @@ class Plan:
         """With the choices that an earlier blend made, if it had the rows to make any."""
         if not isinstance(old, BlendScorer) or old.blender.kind not in get_args(Kind):
             return self
-        members = (old.models[old.guide], *old.models[: old.guide], *old.models[old.guide + 1 :])
+        members = tuple(old.models[each] for each in dict.fromkeys([*old.guides, *range(len(old.models))]))
         return replace(self, members=members, blenders=(cast(Kind, old.blender.kind),), least_gain=None)
 
 
@@ -54,7 +54,7 @@ class Answers:
     baseline: Floats
     users: Codes
     raters: Mask
-    guide: int
+    guides: list[int]
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ def stack(plan: Plan, data: Interactions, run: Run) -> BlendScorer:
         notice(f"Too few rows can be held out as the {plan.probe} ones, so the ratings were blended on random rows.")
     verdict = judge(plan, answers, units, data.scale, run.seed)
     models = tuple(plan.members[member] for member in verdict.kept)
-    panel = Panel.of(train_members(models, data, run, "all rows"), verdict.kept.index(answers.guide), units)
+    guides = [verdict.kept.index(guide) for guide in answers.guides]
+    panel = Panel.of(train_members(models, data, run, "all rows"), guides, units)
     findings = {"probe": kind} | verdict.findings
     return _scorer(panel, models, verdict.blender, verdict.calibration, findings)
 
@@ -97,8 +98,8 @@ def answer_probes(models: Sequence[Model], probes: Iterator[Split], units: Units
     inputs, columns = [], []
     for number, (rest, probe) in enumerate(probes, 1):
         members = train_members(models, rest, run, f"all but probe {number}")
-        raters, guide = np.array([member.rates for member in members]), _guide(members)
-        panel, pairs = Panel.of(members, guide, units), Pairs.of(probe)
+        raters, guides = np.array([member.rates for member in members]), _guides(members)
+        panel, pairs = Panel.of(members, guides, units), Pairs.of(probe)
         with progress(f"predicting probe {number}"):
             inputs.append(panel.inputs(panel.masked(pairs)))
         baseline = Biases.fit(rest, sweeps=10).predict(pairs)
@@ -107,14 +108,14 @@ def answer_probes(models: Sequence[Model], probes: Iterator[Split], units: Units
     if not inputs:
         return None
     targets, baseline, users = (np.concatenate(parts) for parts in zip(*columns, strict=True))
-    return Answers(Inputs.joined(inputs), targets, baseline, users, raters, guide)
+    return Answers(Inputs.joined(inputs), targets, baseline, users, raters, guides)
 
 
 def judge(plan: Plan, answers: Answers, units: Units, scale: tuple[float, float], seed: int) -> Verdict:
     """Choose the members and the blender. Every error here is on rows that its predictor was not fitted to."""
     low, high = units.standard(np.array(scale, np.float32))
     alone = np.square(np.clip(answers.inputs.predictions, low, high) - answers.targets[:, None]).mean(axis=0)
-    first = list(dict.fromkeys([int(np.where(answers.raters, alone, np.inf).argmin()), answers.guide]))
+    first = list(dict.fromkeys([int(np.where(answers.raters, alone, np.inf).argmin()), *answers.guides]))
     order = greedy_order(answers.inputs, answers.targets, first)
     kept = list(order) if plan.least_gain is None else earners(order, len(first), len(answers.users), plan.least_gain)
     inputs, raters = answers.inputs.of_members(kept), answers.raters[kept]
@@ -166,7 +167,7 @@ def judge(plan: Plan, answers: Answers, units: Units, scale: tuple[float, float]
 def _averaged(models: Sequence[Model], data: Interactions, units: Units, run: Run) -> BlendScorer:
     raters = tuple(model for model in models if model.rates)
     members = train_members(raters, data, run, "all rows")
-    panel, count = Panel.of(members, _guide(members), units), len(members)
+    panel, count = Panel.of(members, _guides(members), units), len(members)
     blender = Blender.fixed("average", np.full(count, 1 / count), Design.plain(count, panel.feature_count))
     findings = {
         "probe": "none: too few ratings to hold any out",
@@ -183,10 +184,11 @@ def _scorer(
     return BlendScorer(**parts, models=models, blender=blender, calibration=calibration, findings=findings)
 
 
-def _guide(members: Sequence[Scorer]) -> int:
-    """The first member that predicts ratings and has item vectors, or else the first that predicts ratings."""
-    raters = [position for position, member in enumerate(members) if member.rates]
-    return next((position for position in raters if members[position].vectors() is not None), raters[0])
+def _guides(members: Sequence[Scorer]) -> list[int]:
+    """The first member that predicts ratings, of those with item vectors if any, and each ranker with item vectors."""
+    with_vectors = [position for position, member in enumerate(members) if member.vectors() is not None]
+    first = next(position for position in (*with_vectors, *range(len(members))) if members[position].rates)
+    return [first, *(position for position in with_vectors if not members[position].rates)]
 
 
 def _labels(models: Sequence[Model]) -> list[str]:

@@ -1,7 +1,7 @@
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -51,13 +51,14 @@ def train(
     chosen = old.model if old else _chosen(model, parse_settings(settings), settings_file)
     check_writable(output)
     interactions, marks = with_feedback(read(data, kind=old.data.kind) if old else read(data), feedback)
+    options: dict[str, Any] = {"seed": seed, "threads": threads, "checkpoints": f"{output}.checkpoints"}
     began = time.perf_counter()
     if old:
         from penchant.blend.like import train_like
 
-        fitted = train_like(old, interactions, seed=seed, threads=threads)
+        fitted = train_like(old, interactions, **options)
     else:
-        fitted = chosen.fit(interactions, seed=seed, threads=threads)
+        fitted = chosen.fit(interactions, **options)
     seconds = time.perf_counter() - began
     replace(fitted, marks=fitted.marks | marks).save(output)
     if fitted.details or format == "json":
