@@ -6,13 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import Array, Codes, Floats, starts_from
+from penchant.arrays import Array, Codes, Floats, Longs, narrowest, starts_from
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.kernels.neighbours import average_over_items, average_over_users, average_pairs
 from penchant.models.generic import Explanation
 from penchant.models.neighbours.comparison import Comparison, Index, row_sums
 from penchant.models.neighbours.credit import credit_by_overlap, own_places
+from penchant.models.run import Run
 from penchant.models.scorer import Changes, Scorer, derived
 from penchant.records import expect, sparse
 from penchant.sparse import Sparse
@@ -36,6 +37,17 @@ def residuals(centre: Scorer, users: Array | None = None) -> Sparse:
 
     over_spans(subtract, row_spans(rows.starts))
     return rows
+
+
+def distinct_users(pairs: Pairs) -> tuple[Longs, Codes]:
+    """The users that occur, in rising order, and each pair's place among them."""
+    occurs = np.bincount(pairs.users) > 0
+    return np.flatnonzero(occurs), (occurs.cumsum(dtype=np.int32) - 1)[pairs.users]
+
+
+def grouped(keys: Array, size: int) -> tuple[Longs, Longs]:
+    """An order that brings equal keys together, and where each key's group starts in it."""
+    return np.argsort(keys.astype(narrowest(size)), kind="stable"), starts_from(np.bincount(keys, minlength=size))
 
 
 def on_scale(scorer: Scorer, predictions: Floats) -> Floats:
@@ -94,12 +106,11 @@ class AveragingScorer(Scorer):
         return self._centres(Pairs.grid(users, np.arange(len(self.data.items)))).reshape(len(users), -1)
 
     def _averages(self, rows: Sparse, row_of_pair: Array, targets: Codes) -> Floats:
-        order = np.argsort(row_of_pair, kind="stable")
-        groups = starts_from(np.bincount(row_of_pair, minlength=rows.shape[0]))
-        grouped, averages = np.empty((2, len(order)), np.float32)
+        order, groups = grouped(row_of_pair, rows.shape[0])
+        in_order, averages = np.empty((2, len(order)), np.float32)
         sources = (groups, targets[order].astype(np.int32), *rows.arrays, rows.width, *self.pool.arrays)
-        over_spans(average_pairs, row_spans(groups, 1 << 13), *sources, *self._rule, grouped)
-        averages[order] = grouped
+        over_spans(average_pairs, row_spans(groups, 1 << 13), *sources, *self._rule, in_order)
+        averages[order] = in_order
         return averages  # type: ignore[no-any-return]
 
     def _shares(self, target: int, available: Array) -> tuple[Array, Array]:
@@ -116,14 +127,13 @@ class ItemNeighbours(AveragingScorer):
 
     pool: Sparse = sparse("items", "items")
 
-    def with_pool(self) -> Self:
-        pool = self.comparison.nearest_among(self.signals().transposed(), self.data.user_counts)
+    def with_pool(self, run: Run) -> Self:
+        pool = self.comparison.nearest_among(self.signals().transposed(), self.data.user_counts, run)
         return replace(self, pool=pool)
 
     def predict_known(self, pairs: Pairs) -> Floats:
-        asked = np.bincount(pairs.users) > 0
-        rows = self._deviations(np.flatnonzero(asked))
-        averages = self._averages(rows, (asked.cumsum() - 1)[pairs.users], pairs.items)
+        users, places = distinct_users(pairs)
+        averages = self._averages(self._deviations(users), places, pairs.items)
         return self._centres(pairs) + averages * self._units[pairs.items]
 
     def scores(self, users: Codes) -> Floats:
@@ -178,8 +188,8 @@ class UserNeighbours(AveragingScorer):
 
     pool: Sparse = sparse("users", "crowd")
 
-    def with_pool(self) -> Self:
-        return replace(self, pool=self.comparison.nearest_among(self.signals(), self.data.item_counts))
+    def with_pool(self, run: Run) -> Self:
+        return replace(self, pool=self.comparison.nearest_among(self.signals(), self.data.item_counts, run))
 
     def predict_known(self, pairs: Pairs) -> Floats:
         averages = self._averages(self._crowd_by_item, pairs.items, pairs.users)
@@ -202,10 +212,7 @@ class UserNeighbours(AveragingScorer):
         return explanations
 
     def user_similarities(self, user: int) -> Floats:
-        similarities = self.comparison.with_all(self.signals(np.array([user])), self._index)
-        if (own := own_places(self)[user]) >= 0:
-            similarities[own] = -np.inf
-        return similarities
+        return self.comparison.with_all(self.signals(np.array([user])), self._index, own_places(self)[user])
 
     def solve_users(self) -> Changes:
         return {"pool": self.comparison.nearest_in(self.signals(), self._index, own_places(self))}

@@ -8,6 +8,7 @@ import numpy as np
 
 from penchant.arrays import Array, Codes, Floats, Indices, Longs, starts_from
 from penchant.kernels import comparison as kernels
+from penchant.models.run import Run
 from penchant.records import Record, expect
 from penchant.reporting import tracked
 from penchant.sparse import Sparse
@@ -15,6 +16,7 @@ from penchant.threads import over_spans, parallel_map, row_spans, spans
 
 _PAIRS_PER_BAND, _PAIRS_PER_TASK, _ENTRIES_PER_TASK = 1 << 22, 1 << 18, 1 << 15
 _WEAKEST = 1e-12
+_BYTES_PER_NEIGHBOUR = 32
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Index:
     @classmethod
     def of(cls, columns: Sparse) -> Self:
         return cls(columns, np.bincount(columns.columns, columns.values**2, columns.width).astype(np.float32))
+
+    @cached_property
+    def all_ones(self) -> bool:
+        return bool((self.columns.values == 1).all())
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,8 @@ class Comparison(Record):
     equal: bool = False
     """Keep the largest whatever their sign, and give each the weight 1."""
     kept: int = 1
+    amplification: float = 1.0
+    """The power to which the size of a kept similarity is raised."""
 
     def between(self, rows: Sparse, index: Index) -> tuple[Sparse, Floats]:
         """Each row's similarity to those of the index with which it shares a column, and how many they share."""
@@ -70,11 +78,11 @@ class Comparison(Record):
         )
         return _stacked([found for found, _ in parts]), np.concatenate([shared for _, shared in parts])
 
-    def with_all(self, row: Sparse, index: Index) -> Floats:
-        """One row's similarity to every row of the index: minus infinity where they share nothing."""
+    def with_all(self, row: Sparse, index: Index, itself: int = -1) -> Floats:
+        """One row's similarity to every row of the index: minus infinity where they share nothing, and for itself."""
         found, _ = self.between(row, index)
         similarities = np.full(found.width, -np.inf, np.float32)
-        similarities[found.columns] = found.values
+        similarities[found.columns] = np.where(found.columns == itself, -np.inf, found.values)
         return similarities
 
     def nearest_in(self, rows: Sparse, index: Index, selves: Codes) -> Sparse:
@@ -85,29 +93,30 @@ class Comparison(Record):
 
         def fill(first: int, last: int) -> None:
             found, _ = self._compared(probes, np.arange(first, last), index, room[first:last])
-            lists.offer(first, found.keep(found.columns != np.repeat(selves[first:last], found.counts)))
+            lists.offer(first, lists.eligible(found.keep(found.columns != np.repeat(selves[first:last], found.counts))))
 
         over_spans(fill, row_spans(starts_from(room), max(_PAIRS_PER_TASK, others)))
-        return lists.finished(np.arange(others, dtype=np.uint32))
+        return lists.finished(np.arange(len(room)), np.arange(others, dtype=np.uint32))
 
-    def nearest_among(self, rows: Sparse, column_counts: Longs) -> Sparse:
+    def nearest_among(self, rows: Sparse, column_counts: Longs, run: Run) -> Sparse:
         """Each row's nearest among the others, the nearest first.
 
         A row is compared only with fuller ones, and the result offered to both. That halves the work, and the sums
         that are busiest lie together in the cache.
         """
-        height = rows.shape[0]
+        height, most = rows.shape[0], min(self.kept, _most_met(rows, column_counts))
+        run.reserve(float(height) * most * _BYTES_PER_NEIGHBOUR, "Use a smaller pool, or fewer neighbours.")
         order = np.argsort(-rows.counts, kind="stable").astype(np.uint32)
         columns = Sparse(starts_from(column_counts), np.empty_like(rows.columns), np.empty_like(rows.values), height)
         depths, reaches = np.empty_like(rows.columns), np.empty(height, np.int64)
         kernels.index_in_order(order, *rows.arrays, *columns.arrays, depths, reaches)
-        sizes = row_sums(rows, rows.values**2) if self.measure == kernels.JACCARD else np.zeros(height, np.float32)
+        sizes = row_sums(rows, rows.values**2)
         probes, index = _Probes(rows, depths, sizes), Index(columns, sizes[order])
         room = np.minimum(reaches, np.arange(height))
-        lists = _Shortlists(self, height, most_met(rows, column_counts))
+        lists = _Shortlists(self, height, most)
 
         def compare(first: int, last: int) -> Sparse:
-            found, _ = self._compared(probes, order[first:last], index, room[first:last])
+            found = lists.eligible(self._compared(probes, order[first:last], index, room[first:last])[0])
             lists.offer(first, found)
             return lists.of_use_to_others(found)
 
@@ -116,18 +125,18 @@ class Comparison(Record):
             tasks = row_spans(cost[first : last + 1] - cost[first], 1_000_000 * (1 + height // _PAIRS_PER_TASK))
             found = parallel_map(lambda task: compare(first + task[0], first + task[1]), tasks)
             lists.offer(0, _stacked(found).transposed(), offset=first)
-        return lists.finished(order, np.argsort(order))
+        return lists.finished(np.argsort(order), order)
 
     def check(self) -> None:
         expect(type(self.measure) is int and type(self.kept) is int and self.kept > 0, "the comparison is not valid")
 
     def _compared(self, probes: _Probes, chosen: Array, index: Index, room: Longs) -> tuple[Sparse, Floats]:
-        size = int(room.sum()) + 1
+        size = int(room.sum())
         starts, found = np.empty(len(chosen) + 1, np.int64), np.empty(size, np.uint32)
         similarities, shared = np.empty((2, size), np.float32)
         kernels.compare_rows(
             chosen.astype(np.uint32), *probes.rows.arrays, probes.depths, probes.sizes, *index.columns.arrays,
-            index.sizes, self.measure, np.float32(self.shrinkage), starts, found, similarities, shared,
+            index.sizes, index.all_ones, self.measure, np.float32(self.shrinkage), starts, found, similarities, shared,
         )  # fmt: skip
         used = slice(starts[-1])
         return Sparse(starts, found[used], similarities[used], index.columns.width), shared[used]
@@ -137,15 +146,20 @@ class _Shortlists:
     """The nearest that each row has met so far."""
 
     def __init__(self, comparison: Comparison, rows: int, most_met: int) -> None:
-        shape = (rows, max(1, min(comparison.kept, most_met)))
+        self._kept = max(1, min(comparison.kept, most_met))
         self._equal, self._signed = comparison.equal, comparison.signed and not comparison.equal
-        self._best, self._strengths = np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32)
-        self._bars = np.full(rows, -np.inf if comparison.equal else _WEAKEST, np.float32)
+        self._power = np.float32(comparison.amplification)
+        self._keys = np.full((rows, 2 * self._kept), kernels.NO_KEY)
+        self._filled, self._bars = np.zeros(rows, np.int64), np.full(rows, _WEAKEST, np.float32)
+
+    def eligible(self, found: Sparse) -> Sparse:
+        """With equal weights every candidate counts, so correlations are lifted clear of zero."""
+        return found.with_values(found.values + 2) if self._equal else found
 
     def offer(self, first: int, found: Sparse, offset: int = 0) -> None:
         """Offer candidates, numbered from `offset`, to the rows from `first` on."""
-        lists = (self._best[first:], self._strengths[first:], self._bars[first:])
-        over_spans(kernels.offer_rows, row_spans(found.starts, 1 << 14), *found.arrays, offset, self._signed, *lists)
+        lists = (self._keys[first:], self._filled[first:], self._bars[first:])
+        over_spans(kernels.offer_rows, row_spans(found.starts), *found.arrays, offset, self._signed, *lists)
 
     def of_use_to_others(self, found: Sparse) -> Sparse:
         # Bars only rise, so one that another thread is raising lets more through and changes no result.
@@ -153,16 +167,23 @@ class _Shortlists:
         used = slice(found.starts[-1])
         return Sparse(found.starts, found.columns[used].copy(), found.values[used].copy(), found.width)
 
-    def finished(self, names: Indices, rows: Array | slice = slice(None)) -> Sparse:
-        over_spans(kernels.sort_rows, spans(len(self._best), 256), self._best, self._strengths)
-        best = self._best[rows]
-        filled = best >= 0
-        codes, weights = best[filled], self._strengths[rows][filled]
-        weights = np.ones_like(weights) if self._equal else np.where(codes & 1, -weights, weights)
-        return Sparse(starts_from(np.count_nonzero(filled, axis=1)), names[codes >> 1], weights, len(names))
+    def finished(self, rows: Array, names: Indices) -> Sparse:
+        """The lists of these rows, with `names[candidate]` for each candidate."""
+
+        def decode(first: int, last: int) -> Sparse:
+            keys = np.sort(self._keys[rows[first:last]])[:, : self._kept]
+            filled = keys != kernels.NO_KEY
+            keys = keys[filled]
+            codes, weights = keys.astype(np.uint32), (~keys >> np.uint64(32)).astype(np.uint32).view(np.float32)
+            weights = np.ones_like(weights) if self._equal else weights**self._power
+            if self._signed:
+                weights[codes & 1 == 1] *= -1
+            return Sparse(starts_from(np.count_nonzero(filled, axis=1)), names.take(codes >> 1), weights, len(names))
+
+        return _stacked(over_spans(decode, spans(len(rows), 1 + (1 << 16) // self._kept) or [(0, 0)]))
 
 
-def most_met(rows: Sparse, column_counts: Longs) -> int:
+def _most_met(rows: Sparse, column_counts: Longs) -> int:
     """A bound on the number of others with which any row shares a column."""
     fullest = np.sort(column_counts)[::-1][: rows.counts.max(initial=0)]
     return min(int(fullest.sum()), rows.shape[0])

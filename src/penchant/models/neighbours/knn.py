@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+import numpy as np
+
 from penchant.data.interactions import Interactions
 from penchant.errors import SettingError
-from penchant.kernels.comparison import CLOSENESS, CORRELATION, JACCARD, PRODUCT
+from penchant.kernels.comparison import CLOSENESS, CORRELATION, COSINE, JACCARD, PRODUCT
 from penchant.models.biases import Biases
 from penchant.models.model import Model
 from penchant.models.neighbours.averaging import ItemNeighbours, UserNeighbours
 from penchant.models.neighbours.comparison import Comparison
 from penchant.models.neighbours.picks import ItemPicks, UserPicks, item_weights
-from penchant.models.ranking.preference import Preference
+from penchant.models.ranking.preference import Preference, count_weight_setting
+from penchant.models.ranking.recency import recency_setting, with_chosen_recency
 from penchant.models.run import Run
 from penchant.models.scorer import Scorer
 from penchant.models.settings import setting
@@ -19,8 +22,7 @@ from penchant.models.shapes.biased import BiasScorer
 from penchant.sparse import Sparse
 
 Similarity = Literal["residual", "pearson", "cosine", "msd", "equal", "jaccard", "bm25"]
-_FOR_PICKS = ("cosine", "jaccard", "bm25")
-_BYTES_PER_NEIGHBOUR = 32
+_FOR_PICKS = {"cosine": COSINE, "jaccard": JACCARD, "bm25": PRODUCT}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +40,7 @@ class _KNN(Model):
     )
     shrinkage: float | None = setting(
         None,
-        "A similarity that rests on n shared rows is multiplied by n / (n + shrinkage). 0 gives the textbook's rule.",
+        "A similarity that rests on n shared rows is multiplied by n / (n + shrinkage).",
         low=0,
         search=(1, 1000),
     )
@@ -49,76 +51,97 @@ class _KNN(Model):
     )
     residuals_of: Model | str | None = setting(None, "A model to take the place of the baseline, such as svd.")
     negative: bool = setting(False, "Choose by the size of the similarity, so that opposites are neighbours too.")
+    amplification: float | None = setting(
+        None,
+        "A weight is a similarity to this power. 1 if you name a similarity or set shrinkage to 0.",
+        low=0.1,
+        high=8,
+        search=(1, 3),
+    )
     damping: float | None = setting(
         None,
-        "Added to the sum of the weights, so that weak neighbours move a rating less. None is added if shrinkage is 0.",
+        "Added to the sum of the weights, so that weak neighbours move a rating less. 0 if you name a similarity or "
+        "set shrinkage to 0.",
         low=0,
     )
-    pool: int | None = setting(
-        None, "On ratings, how many of the nearest are kept, to choose neighbours from.", low=1, high=1 << 30
-    )
+    pool: int = setting(400, "On ratings, how many of the nearest are kept to choose from.", low=1, high=1 << 30)
     binary: bool = setting(False, "On ratings, rank by what people liked, where a low rating means seen but not liked.")
+    count_weight: float = count_weight_setting()
+    recency: float | None = recency_setting()
 
     def train(self, data: Interactions, run: Run) -> Scorer:
         if data.kind == "implicit" or self.binary or self.similarity in ("jaccard", "bm25"):
             return self._on_picks(data, run)
-        return self._on_ratings(data, run)
+        if isinstance(self.residuals_of, Model):
+            return self.on_residuals(self.residuals_of.trained(data, run.child(self.residuals_of.name)), run)
+        if self.centre == "plain":
+            return self.on_residuals(BiasScorer.of_means(data, user_penalty=0.0, item_penalty=0.0), run)
+        return self.on_residuals(BiasScorer.of(data, Biases.fit(data, sweeps=4)), run)
 
-    def _on_ratings(self, data: Interactions, run: Run) -> Scorer:
-        similarity, count = self.similarity or "residual", self.neighbours or (50 if self.of_users else 20)
-        shrinkage = 100.0 if self.shrinkage is None else self.shrinkage
-        comparison = Comparison(
-            measure=CLOSENESS if similarity == "msd" else CORRELATION,
-            shrinkage=shrinkage,
-            signed=self.negative,
-            equal=similarity == "equal",
-            kept=self._affordable(max(self.pool or 500, count), data, run),
-        )
-        origin = {"residual": "plain" if self.centre == "plain" else "baseline", "pearson": "mean", "equal": "mean"}
-        centre, contrast = "mean" if self.centre == "z-score" else self.centre, origin.get(similarity)
-        scorer = (UserNeighbours if self.of_users else ItemNeighbours)(
+    def on_residuals(self, baseline: Scorer, run: Run) -> Scorer:
+        """Train on ratings, with a model that is already trained as the baseline."""
+        if not baseline.rates:
+            raise SettingError("residuals_of needs a model that predicts ratings, such as svd or baseline.")
+        data, similarity, count = baseline.data, self.similarity or "residual", self.neighbours or 50
+        shrinkage = 200.0 if self.shrinkage is None else self.shrinkage
+        by_the_book = self.similarity is not None or shrinkage == 0
+        amplification = self.amplification or (1.0 if by_the_book else _amplification_for(data))
+        # As much as four neighbours whose similarity could be chance.
+        damping = 0.0 if by_the_book else 4 * (20 / (shrinkage + 100)) ** amplification
+        means = self._means(data) if self.centre in ("mean", "z-score") or similarity in ("pearson", "equal") else None
+        centre = baseline if self.centre in ("baseline", "plain") else means
+        if self.centre == "none" or centre is None:
+            centre = BiasScorer.of_means(data, user_penalty=None, item_penalty=None)
+        contrast = {"residual": baseline, "pearson": means, "equal": means}.get(similarity)
+        return (UserNeighbours if self.of_users else ItemNeighbours)(
             data=data,
             pool=Sparse.empty(0, 0),
-            centre=self._centre(centre, data, run),
-            contrast=self._centre(contrast, data, run) if contrast and contrast != centre else None,
+            centre=centre,
+            contrast=None if contrast is centre else contrast,
             from_zero=contrast is None,
             standardised=self.centre == "z-score",
-            comparison=comparison,
+            comparison=Comparison(
+                measure=CLOSENESS if similarity == "msd" else CORRELATION,
+                shrinkage=shrinkage,
+                signed=self.negative,
+                equal=similarity == "equal",
+                kept=max(self.pool, count),
+                amplification=amplification,
+            ),
             count=count,
-            damping=(0.1 if shrinkage else 0.0) if self.damping is None else self.damping,
-        )
-        return scorer.with_pool()
+            damping=damping if self.damping is None else self.damping,
+        ).with_pool(run)
 
     def _on_picks(self, data: Interactions, run: Run) -> Scorer:
         similarity = self.similarity or "cosine"
         if similarity not in _FOR_PICKS:
             raise SettingError(f"similarity={similarity} compares ratings. For picks, use cosine, jaccard or bm25.")
         comparison = Comparison(
-            measure=JACCARD if similarity == "jaccard" else PRODUCT,
+            measure=_FOR_PICKS[similarity],
             shrinkage=5.0 if self.shrinkage is None else self.shrinkage,
-            kept=self._affordable(self.neighbours or 100, data, run),
+            kept=self.neighbours or 100,
+            amplification=self.amplification or 1.0,
         )
-        preference = Preference.of(data)
-        if not self.of_users:
-            return ItemPicks.of(data, item_weights(data, preference, similarity, comparison), preference)
-        pool = Sparse.empty(0, 0)
-        return UserPicks(
-            data=data, pool=pool, preference=preference, similarity=similarity, comparison=comparison
-        ).with_pool()
+        preference = Preference.of(data, count_weight=self.count_weight)
 
-    def _centre(self, kind: str, data: Interactions, run: Run) -> Scorer:
-        if kind == "baseline" and isinstance(self.residuals_of, Model):
-            scorer = self.residuals_of.trained(data, run.child(self.residuals_of.name))
-            if not scorer.rates:
-                raise SettingError(f"residuals_of needs a model that predicts ratings, not {self.residuals_of.label}.")
-            return scorer
-        if kind == "baseline":
-            return BiasScorer.of(data, Biases.fit(data))
-        by_user, by_item = (kind == "plain" or (kind == "mean" and self.of_users == side) for side in (True, False))
-        return BiasScorer.of_means(data, user_penalty=0.0 if by_user else None, item_penalty=0.0 if by_item else None)
+        def fit(rows: Interactions) -> Scorer:
+            if not self.of_users:
+                return ItemPicks.of(rows, item_weights(rows, preference, similarity, comparison, run), preference)
+            return UserPicks(
+                data=rows, pool=Sparse.empty(0, 0), preference=preference, similarity=similarity, comparison=comparison
+            ).with_pool(run)
 
-    def _affordable(self, kept: int, data: Interactions, run: Run) -> int:
-        return kept
+        return with_chosen_recency(data, run, fit, self.recency)
+
+    def _means(self, data: Interactions) -> BiasScorer:
+        by_user, by_item = (0.0, None) if self.of_users else (None, 0.0)
+        return BiasScorer.of_means(data, user_penalty=by_user, item_penalty=by_item)
+
+
+def _amplification_for(data: Interactions) -> float:
+    """1 where users and items have ten ratings each, and 2 from a hundred, where the nearest can be told from the rest."""
+    usual_count = len(data) / (np.count_nonzero(data.user_counts) * float(np.count_nonzero(data.item_counts))) ** 0.5
+    return float(np.clip(np.log10(usual_count), 1, 2))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from penchant.models.generic import Explanation
 from penchant.models.neighbours.comparison import Comparison, Index, row_sums
 from penchant.models.neighbours.credit import credit_by_overlap, own_places
 from penchant.models.ranking.preference import Preference
+from penchant.models.run import Run
 from penchant.models.scorer import Changes, Scorer, derived
 from penchant.models.shapes.weights import WeightScorer, scores_of_pairs
 from penchant.records import expect, sparse
@@ -26,29 +27,37 @@ def weighted(rows: Sparse, similarity: str, column_counts: Array, height: int) -
     if similarity == "jaccard":
         return rows.with_values(rows.values > 0)
     if similarity == "cosine":
-        lengths = np.sqrt(row_sums(rows, rows.values**2))
-        return rows.with_values(rows.values / np.repeat(np.maximum(lengths, 1e-30), rows.counts))
+        return rows
     rarities = np.log1p((height - column_counts + 0.5) / (column_counts + 0.5)).astype(np.float32)
     lengths = rows.counts * (height / max(column_counts.sum(), 1))
-    softening = np.repeat((_SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths)).astype("f"), rows.counts)
+    softening = np.repeat(
+        (_SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths)).astype(np.float32), rows.counts
+    )
     return rows.with_values(rarities[rows.columns] * rows.values * (_SATURATION + 1) / (rows.values + softening))
 
 
-def item_weights(data: Interactions, preference: Preference, similarity: str, comparison: Comparison) -> Sparse:
+def item_weights(
+    data: Interactions, preference: Preference, similarity: str, comparison: Comparison, run: Run
+) -> Sparse:
+    """Row `j` holds the items that have `j` among their nearest. That lists better than `j`'s own nearest do."""
     by_user = preference.positives(data)
     rows = weighted(by_user.transposed(), similarity, by_user.counts, len(data.items))
-    return comparison.nearest_among(rows, by_user.counts)
+    return comparison.nearest_among(rows, by_user.counts, run).transposed()
 
 
 @dataclass(frozen=True, kw_only=True)
 class ItemPicks(WeightScorer):
-    """Each of a user's items adds its similarity to its nearest."""
+    """An item's score is its summed similarity to those of its nearest that the user has."""
 
     def similarities(self, item: int) -> Floats:
-        neighbours, weights = self.weights.row(item)
+        neighbours, weights = self._nearest.row(item)
         similarities = np.full(self.weights.width, -np.inf, np.float32)
         similarities[neighbours] = weights
         return similarities
+
+    @derived
+    def _nearest(self) -> Sparse:
+        return self.weights.transposed()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +71,8 @@ class UserPicks(Scorer):
     similarity: str
     comparison: Comparison
 
-    def with_pool(self) -> Self:
-        return replace(self, pool=self.comparison.nearest_among(self._crowd_signals, self._pickers))
+    def with_pool(self, run: Run) -> Self:
+        return replace(self, pool=self.comparison.nearest_among(self._crowd_signals, self._pickers, run))
 
     def scores(self, users: Codes) -> Floats:
         return self.pool.take(users).times(self._crowd) + self._tie_breaks
@@ -77,28 +86,30 @@ class UserPicks(Scorer):
 
     def explain(self, user: int, items: Codes) -> list[Explanation]:
         """Each neighbour's similarity is a sum over the items that the two share, and is credited to those."""
-        own = self._signals(self.preference.strengths(self.histories.take_users(np.array([user]))))
+        own = self._own(np.array([user]))
+        rows = np.searchsorted(self.histories.item_codes[self.histories.rows_of(user)], own.columns)
         neighbours, weights = self.pool.row(user)
         theirs, explanations = self._crowd_signals.take(neighbours), []
         for item in items:
             parts, floor = weights * self._strengths_of(item)[neighbours], float(self._tie_breaks[item])
-            explanations.append(Explanation(floor + float(parts.sum()), floor, credit_by_overlap(own, theirs, parts)))
+            credit = np.bincount(rows, credit_by_overlap(own, theirs, parts), self.histories.user_counts[user])
+            explanations.append(Explanation(floor + float(parts.sum()), floor, credit))
         return explanations
 
     def user_similarities(self, user: int) -> Floats:
-        own = self._signals(self.preference.positives(self.histories.take_users(np.array([user]))))
-        similarities = self.comparison.with_all(own, self._index)
-        if (place := own_places(self)[user]) >= 0:
-            similarities[place] = -np.inf
-        return similarities
+        return self.comparison.with_all(self._own(np.array([user])), self._index, own_places(self)[user])
 
     def solve_users(self) -> Changes:
-        signals = self._signals(self.preference.positives(self.histories))
+        signals = self._own(np.arange(len(self.histories.users)))
         return {"pool": self.comparison.nearest_in(signals, self._index, own_places(self))}
 
     def check(self) -> None:
         super().check()
         expect(isinstance(self.preference, Preference) and isinstance(self.comparison, Comparison), "a part is missing")
+
+    def _own(self, users: Array) -> Sparse:
+        history = self.preference.history(self.histories, users)
+        return self._signals(history.keep(history.values > 0))
 
     def _signals(self, strengths: Sparse) -> Sparse:
         return weighted(strengths, self.similarity, self._pickers, len(self.data.users))

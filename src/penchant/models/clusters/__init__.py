@@ -1,0 +1,1 @@
+"""Models that sort people, or people and items, into groups."""

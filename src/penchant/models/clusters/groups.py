@@ -1,0 +1,67 @@
+"""Scoring by groups of users. An item's vector holds its residual in each group, and a user's their share in each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from penchant.arrays import Array, Codes, Floats, in_lanes, padded
+from penchant.data.pairs import Pairs
+from penchant.models.generic import Explanation
+from penchant.models.scorer import derived
+from penchant.models.shapes.summed import SummedScorer, sums_over
+from penchant.records import expect, floats
+from penchant.sparse import Sparse
+
+_PATH_STEPS = 32
+
+
+def softmax(logits: Array) -> Floats:
+    # The floor keeps subnormal numbers, which are slow, out of later products.
+    odds = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -40), dtype=np.float32)
+    return odds / odds.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def evidence(residuals: Sparse, means: Floats, precision: float) -> Floats:
+    """How much likelier each row's residuals are under each group's means than under the baseline, in logs."""
+    agreement, size = sums_over(residuals, means, np.square(means))
+    return (agreement - size / 2) * np.float32(precision)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupScorer(SummedScorer):
+    """A subclass says how a user's shares follow from the evidence for each group."""
+
+    log_priors: Floats = floats("groups")
+    precision: float
+    """The weight of a squared error in the evidence."""
+
+    def shares_from(self, logits: Floats) -> Floats:
+        raise NotImplementedError
+
+    def user_vectors_from(self, residuals: Sparse) -> Floats:
+        logits = evidence(residuals, self.item_vectors, self.precision)[:, : len(self.log_priors)] + self.log_priors
+        return in_lanes(self.shares_from(logits))
+
+    def explain(self, user: int, items: Codes) -> list[Explanation]:
+        """Each rating's part as all the evidence is turned up from nothing together. It is an approximation."""
+        rated, residuals = self.residuals_of(self.histories.take_users(np.array([user])))[1].row(0)
+        own, asked = self._means[rated], self._means[items]
+        pushes = (residuals[:, None] - own / 2) * own * self.precision
+        # Shares move fastest at first, so the steps start short.
+        edges = np.linspace(0, 1, _PATH_STEPS + 1) ** 2
+        shares = softmax(self.log_priors + np.outer((edges[1:] + edges[:-1]) / 2, pushes.sum(axis=0)))
+        weighted = shares * np.diff(edges)[:, None]
+        slopes = np.diag(weighted.sum(axis=0)) - weighted.T @ shares
+        parts = asked @ slopes @ pushes.T + self.through_bias(user)
+        baselines = (self.mean + self.item_biases[items] + asked @ softmax(self.log_priors)).tolist()
+        scores = self.predict_known(Pairs.grid(np.array([user]), items)).tolist()
+        return [Explanation(*whole, exact=False) for whole in zip(scores, baselines, parts, strict=True)]
+
+    def check(self) -> None:
+        super().check()
+        groups, width = len(self.log_priors), self.item_vectors.shape[1]
+        expect(groups > 0 and padded(groups) == width, "groups and vectors differ in number")
+
+    @derived
+    def _means(self) -> Floats:
+        return self.item_vectors[:, : len(self.log_priors)]
