@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from penchant.data.item_lists import read_item_list
 from penchant.errors import DataError, PenchantError
 from penchant.models.recommender import load
 from penchant.serve.experiments.design import CONTROL, HOLDOUT
@@ -127,10 +128,8 @@ class Service:
         return ServedModel(load(path), self._store)
 
     def _load_stock(self, path: Path) -> frozenset[str]:
-        from penchant.data.item_lists import read_item_list
-
         stock = frozenset(read_item_list(path))
-        if (self.main.data.items.find(stock) < 0).all():
+        if stock and (self.main.data.items.find(stock) < 0).all():
             raise DataError(f"The model knows none of the items in {path}, so every list would be empty.")
         return stock
 

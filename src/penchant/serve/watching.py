@@ -99,7 +99,7 @@ class Watched(Generic[T]):
             with suppress(FileExistsError):
                 copy.hardlink_to(draft)
         except OSError as error:
-            raise PenchantError(f"Cannot open {self._path}: {error.strerror}.") from error
+            raise PenchantError(f"Cannot open {self._path}: {error.strerror or 'it is not a plain file'}.") from error
         finally:
             draft.unlink(missing_ok=True)
 
