@@ -101,7 +101,9 @@ class NMF(Model):
 
     factors: int = setting(16, "The length of each user's and item's vector.", low=1, high=512, search=(4, 64))
     epochs: int = setting(8, "Sweeps over the users and the items.", low=1, search=(5, 50))
-    penalty: float = setting(0.015, "Shrinks a vector towards zero, for each of its ratings.", low=0, search=(0.002, 0.1))
+    penalty: float = setting(
+        0.015, "Shrinks a vector towards zero, for each of its ratings.", low=0, search=(0.002, 0.1)
+    )
     prior: float = setting(10.0, "Pulls a vector towards the average one.", low=0.01, search=(2, 50))
 
     def train(self, data: Interactions, run: Run) -> NonNegativeScorer:

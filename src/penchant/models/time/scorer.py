@@ -6,7 +6,7 @@ import numpy as np
 
 from penchant.arrays import Array, Codes, Floats, Longs, Mask, aligned_zeros, in_lanes, padded
 from penchant.data.pairs import Pairs
-from penchant.kernels.user_descent import BIAS, DRIFT, SCALE, Items, Users, descend_users, find_entries
+from penchant.kernels.user_descent import BIAS, DRIFT, SCALE, Items, Users, Windows, descend_users, find_entries
 from penchant.models.biases import known_or_zero, solve_biases
 from penchant.models.factors.descent import centres_of, falling_paces, penalties_of, standardised
 from penchant.models.scorer import Changes, Scorer, derived
@@ -16,8 +16,6 @@ from penchant.models.time.calendar import FREQUENCY_CLASSES, KEYS, Calendar, Dia
 from penchant.records import expect, floats, sparse
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, row_spans, spans
-
-_FOLD_IN_PASSES = 30
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,7 @@ class TimeScorer(Scorer):
     calendar: Calendar
     penalties: dict[str, float]
     learning_rate: float
+    passes: int
     item_terms: Floats = floats("items", "terms")
     item_vectors: Floats = floats("items", "width")
     implicit_vectors: Floats = floats("items", "width")
@@ -91,24 +90,34 @@ class TimeScorer(Scorer):
         return best, scores + offsets[:, None]
 
     def solve_users(self) -> Changes:
-        """The descent of training, with the items held still."""
-        people, penalties = self.histories, penalties_of(**self.penalties)
+        people = self.histories
         diary = Diary.of(people, self.calendar).with_vectors(self.day_width)
-        centres = centres_of(people, self.implicit_vectors)
-        drifts = aligned_zeros(len(centres), self.drift_vectors.shape[1])
-        users = Users(aligned_zeros(len(centres), 3), in_lanes(centres), centres, drifts)
-        rows = standardised(people, self.mean, self.unit)
-        scaled = people.by_user.with_values(rows.levels[rows.codes])
-        users.terms[:, BIAS] = solve_biases(scaled, 0, self.item_terms[:, BIAS], self.penalties["user_bias"])
-        items = Items(self.item_terms, aligned_zeros(0, 0), self.item_vectors)
-        steps = (penalties, falling_paces(_FOLD_IN_PASSES), np.float32(self.learning_rate), False)
+        sizes = (3, self.user_vectors.shape[1], self.user_vectors.shape[1], self.drift_vectors.shape[1])
+        users = Users(*(aligned_zeros(len(people.users), size) for size in sizes))
+        centres_of(people, self.implicit_vectors, out=users.centres)
+        self.settle(users, diary.windows)
+        return self.user_fields(users, diary)
+
+    def settle(self, users: Users, windows: Windows) -> None:
+        """Learn the people's terms and vectors afresh, in place: the descent of training, with the items held still."""
+        people, penalties = self.histories, penalties_of(**self.penalties)
+        for learned in (users.terms, users.drifts, windows.effects, windows.vectors):
+            learned.fill(0)
+        users.vectors[:] = users.centres
+        rows, items = (
+            standardised(people, self.mean, self.unit),
+            Items(self.item_terms, aligned_zeros(0, 0), self.item_vectors),
+        )
+        steps = (penalties, falling_paces(self.passes), np.float32(self.learning_rate), False)
 
         def descend(first: int, last: int) -> None:
+            ratings = people.chunk(first, last)
+            standard = ratings.with_values((ratings.values - self.mean) / self.unit)
+            users.terms[first:last, BIAS] = solve_biases(standard, 0, self.item_terms[:, BIAS], penalties.user_bias)
             order = np.arange(first, last, dtype=np.uint32)
-            descend_users(order, 0, len(self.item_terms), rows, users, items, diary.windows, *steps)
+            descend_users(order, 0, len(self.item_terms), rows, users, items, windows, *steps)
 
-        over_spans(descend, row_spans(people.starts, 1 << 13))
-        return self.user_fields(users, diary)
+        over_spans(descend, row_spans(people.starts, 1 << 14))
 
     def solve_items(self, new_items: Codes) -> Changes:
         """A ridge regression on what the raters' own terms leave, on the days of their ratings."""
@@ -145,7 +154,7 @@ class TimeScorer(Scorer):
         super().check()
         self.calendar.check()
         width, starts = self.item_vectors.shape[1], self.window_counts.starts
-        expect(self.data.times and self.unit > 0, "the data has no times or no scale")
+        expect(self.data.times and self.unit > 0 and self.passes > 0, "it has no times, scale or passes")
         expect(width == padded(width) and {self.day_width, self.drift_vectors.shape[1]} <= {0, width}, "widths differ")
         expect(np.array_equal(self.window_effects.starts, starts), "windows and their effects differ")
         expect(np.array_equal(self.day_vectors.starts, starts * self.day_width), "windows and their vectors differ")

@@ -28,10 +28,10 @@ class TimeBaseline(Model):
     day_length: int | None = setting(None, "A day, in the unit of the data's times.", low=1)
     bins: int = setting(30, "Periods in which an item has its own bias.", low=1, high=200, search=(5, 60))
     sittings: bool | None = setting(None, "Also give ten-minute and one-minute windows their own effects.")
-    day_prior: float = setting(15.0, "Shrinks the effect of a day or a sitting.", low=_LEAST, search=(3, 100))
-    drift_prior: float = setting(15.0, "Shrinks the drift of a user's bias.", low=_LEAST, search=(2, 200))
+    day_prior: float = setting(22.0, "Shrinks the effect of a day or a sitting.", low=_LEAST, search=(3, 100))
+    drift_prior: float = setting(20.0, "Shrinks the drift of a user's bias.", low=_LEAST, search=(2, 200))
     scale_prior: float = setting(10.0, "Shrinks how a user scales the items' biases.", low=_LEAST, search=(2, 200))
-    bin_prior: float = setting(80.0, "Shrinks an item's bias in a period.", low=_LEAST, search=(10, 500))
+    bin_prior: float = setting(150.0, "Shrinks an item's bias in a period.", low=_LEAST, search=(10, 500))
     frequency_prior: float = setting(
         80.0, "Shrinks an item's bias on busy or quiet days.", low=_LEAST, search=(10, 500)
     )
@@ -62,16 +62,20 @@ class TimeBaseline(Model):
         counts = diary.item_counts(data, calendar)
         descent = Descent.starting(data, run, biases, factors, counts, diary.windows)
         descent.train(run, self.epochs, penalties_of(**penalties))
-        return TimeScorer(
+        scorer = TimeScorer(
             data=data,
             mean=data.mean,
             unit=data.spread,
             calendar=calendar,
             penalties=dict(zip(Penalties._fields, map(float, penalties_of(**penalties)), strict=True)),
             learning_rate=factors.learning_rate,
+            passes=self.epochs,
             item_terms=descent.items.terms,
             item_vectors=descent.items.vectors,
             implicit_vectors=descent.implicit,
             day_width=day_width,
             **TimeScorer.user_fields(descent.users, diary),
         )
+        # Users fit better once the items have stopped moving, and then agree with their own folded-in histories.
+        scorer.settle(descent.users, diary.windows)
+        return scorer
