@@ -7,8 +7,9 @@ import numpy as np
 from penchant.arrays import Array, Floats, Longs
 from penchant.data.interactions import Interactions
 from penchant.errors import PenchantError
-from penchant.kernels.cooccurrence import add_lower_products, mirror_lower
+from penchant.kernels.cooccurrence import add_lower_products
 from penchant.models.model import Model
+from penchant.models.ranking.inverse import invert
 from penchant.models.ranking.preference import Preference, count_weight_setting
 from penchant.models.ranking.recency import recency_setting, with_chosen_recency
 from penchant.models.run import Run, memory_budget
@@ -16,7 +17,7 @@ from penchant.models.settings import setting
 from penchant.models.shapes.weights import WeightScorer
 from penchant.reporting import remark, tracked
 from penchant.sparse import Sparse
-from penchant.threads import over_spans, row_spans, spans, threaded_blas
+from penchant.threads import over_spans, row_spans, spans
 
 _MOST_AT_ONCE_UNASKED = 6_000
 _FEWEST_AT_ONCE = 16
@@ -100,7 +101,7 @@ def _companions(picks: Sparse, by_item: Sparse, group: Longs, count: int) -> Lon
 def _regression(
     picks: Sparse, by_item: Sparse, items: Longs, sources: Longs, penalty: float, kept: int, leads: Array | None = None
 ) -> tuple[Array, Array, Array]:
-    """Sources, targets and weights of EASE on some items alone: the largest from `sources`, and from `leads` to them."""
+    """Sources, targets and weights of EASE on these items: the largest from `sources`, and from `leads` to them."""
     inverse = _inverse_gram(picks, by_item, items, penalty)
     scales, places = -1 / inverse.diagonal(), np.searchsorted(items, sources)
     np.fill_diagonal(inverse, 0)
@@ -125,21 +126,14 @@ def _largest(weights: Floats, count: int) -> tuple[Array, Array, Floats]:
 
 
 def _inverse_gram(picks: Sparse, by_item: Sparse, items: Longs, penalty: float) -> Floats:
-    from scipy.linalg.lapack import spotrf, spotri
-
     if len(items) < picks.width:
         by_item = by_item.take(items)
         picks = by_item.transposed()
     matrix = np.zeros((len(items), len(items)), np.float32)
-    if not len(items):
-        return matrix
     over_spans(add_lower_products, row_spans(by_item.starts)[::-1], *by_item.arrays, *picks.arrays, matrix)
     # A smaller share of the diagonal would be lost to rounding, and twin items would then have no inverse.
     np.fill_diagonal(matrix, matrix.diagonal() + np.maximum(penalty, 1e-3 * matrix.diagonal()))
-    with threaded_blas():
-        # LAPACK reads by columns, so the transpose is the same memory and its upper triangle is our lower.
-        _, failure = spotrf(matrix.T, overwrite_a=True, clean=False)
-        if failure or spotri(matrix.T, overwrite_c=True)[1]:
-            raise PenchantError("ease cannot invert this data's matrix. Try a higher penalty.")
-    over_spans(mirror_lower, spans(len(items), 256), matrix)
+    invert(matrix)
+    if not (matrix.diagonal() > 0).all():
+        raise PenchantError("ease cannot invert this data's matrix. Try a higher penalty.")
     return matrix

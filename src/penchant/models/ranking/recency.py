@@ -17,6 +17,7 @@ from penchant.sparse import Sparse
 S = TypeVar("S", bound=Scorer)
 
 LIST_LENGTH = 10
+_DISCOUNTS = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
 _RECENCIES = (0.0, 0.25, 0.5, 1.0)
 _FEWEST_USERS, _MOST_USERS = 50, 1500
 _LATEST_RATINGS = 5
@@ -35,12 +36,25 @@ def recency_setting() -> Any:
     )
 
 
-def list_gains(lists: Codes, wanted: Sparse) -> Doubles:
-    """The nDCG of each row of items against the same row of `wanted`, which must not be empty."""
-    gains = 1 / np.log2(np.arange(lists.shape[1]) + 2)
+def hits_in(lists: Codes, wanted: Sparse) -> Mask:
+    """Which of each row's items are in the same row of `wanted`."""
     width = np.int64(wanted.width + 1)
-    hits = np.isin(np.arange(len(lists))[:, None] * width + lists, wanted.rows * width + wanted.columns)
-    return hits @ gains / gains.cumsum()[np.minimum(wanted.counts, len(gains)) - 1]  # type: ignore[no-any-return]
+    return np.isin(np.arange(len(lists))[:, None] * width + lists, wanted.rows * width + wanted.columns)
+
+
+def ideal_gains(wanted: Sparse) -> Doubles:
+    """The discounted gain of a perfect list for each row, none of which may be empty."""
+    return _DISCOUNTS.cumsum()[np.minimum(wanted.counts, LIST_LENGTH) - 1]
+
+
+def list_gains(lists: Codes, wanted: Sparse) -> Doubles:
+    """The nDCG@10 of each row of items."""
+    return hits_in(lists, wanted) @ _DISCOUNTS[: lists.shape[1]] / ideal_gains(wanted)  # type: ignore[no-any-return]
+
+
+def is_clear_lead(leads: Doubles) -> bool:
+    """Whether one list's lead over another, user by user, is more than chance would give."""
+    return bool(leads.mean() > _STANDARD_ERRORS * leads.std() / len(leads) ** 0.5)
 
 
 @dataclass(frozen=True)
@@ -84,9 +98,7 @@ class LatestRows:
         seen = self.rest.seen_by(self.users)
         lists = [scorer.top(users, min(LIST_LENGTH, len(allowed)), allowed, seen)[0] for scorer in scorers]
         gains = np.array([list_gains(each, self.wanted) for each in lists])
-        leads = gains - gains[0]
-        is_real = leads.mean(axis=1) > _STANDARD_ERRORS * leads.std(axis=1) / len(users) ** 0.5
-        return int(np.argmax(leads.mean(axis=1) * is_real))
+        return int(np.argmax([leads.mean() * is_clear_lead(leads) for leads in gains - gains[0]]))
 
 
 def with_chosen_recency(data: Interactions, run: Run, fit: Callable[[Interactions], S], recency: float | None) -> S:
