@@ -152,6 +152,11 @@ def test_jobs_survive_the_trip_to_another_process(data, kind):
     assert one(SMALL, data, executor=shipped, **options) == one(SMALL, data, **options)
 
 
+def test_alike_models_are_told_apart():
+    results = penchant.evaluate(["mean", "mean"], samples.ratings(), split="k-fold", lists=False)
+    assert results.select("model", "rmse_p").rows() == [("mean", None), ("mean [2]", 1)]
+
+
 def test_nine_ratings_are_enough():
     assert one("baseline", samples.ratings())["rows"] == 1
 

@@ -62,7 +62,7 @@ def evaluate(
         plan = plan_test(data, test if isinstance(test, Interactions) else read(test, kind=data.kind), fitted_on)
 
     rubric = Rubric(n=n, lists=lists, liked=liked, max_users=max_users)
-    labels, runs = [_model_of(each).label for each in chosen], [(each, rubric) for each in chosen]
+    labels, runs = _labels(chosen), [(each, rubric) for each in chosen]
     if data.kind == "ratings" and any(_model_of(each).rates for each in chosen) and "baseline" not in labels:
         labels.append("baseline")
         runs.append((registry.model("baseline"), replace(rubric, lists=lists and references)))
@@ -105,6 +105,13 @@ def _run_all(jobs: list[Job], labels: list[str], announced: int, executor: Execu
 def _pooled(folds: Sequence[Marks]) -> Marks:
     names = {name for marks in folds for name in marks}
     return {name: sum((marks[name] for marks in folds if name in marks), Tally()) for name in names}
+
+
+def _labels(chosen: Sequence[Model | Recommender]) -> list[str]:
+    """Alike models, such as last night's and tonight's, are numbered from the second on."""
+    labels = [_model_of(each).label for each in chosen]
+    copies = [labels[: place + 1].count(label) for place, label in enumerate(labels)]
+    return [label if copy == 1 else f"{label} [{copy}]" for label, copy in zip(labels, copies, strict=True)]
 
 
 def _model_of(candidate: Model | Recommender) -> Model:
