@@ -73,6 +73,11 @@ def test_unknown_ids_stay_in_the_metric():
     assert found["rmse"] == pytest.approx(metrics.rmse([4, 3, 2], [3, 3, 3]))
 
 
+def test_zeros_mean_in_the_test_what_they_mean_in_training():
+    train = penchant.read(samples.frame(f"{samples.NINE} 3,10,0"), zeros="unrated")
+    assert one("mean", train, test=samples.frame("1,40,4 1,50,0"))["rmse"] == pytest.approx(1)
+
+
 def test_rows_on_both_sides_leave_training(caplog):
     found = one("mean", samples.ratings(), test=samples.frame("1,10,5 2,20,5 3,10,5"))
     assert (found["rows"], found["rmse"]) == (3, pytest.approx(5 - 17 / 7))

@@ -6,7 +6,7 @@ from penchant import registry
 from penchant.cli.data_options import DataSource, Reader, reads_data
 from penchant.cli.options import Count, Format, Output, Seed, Settings, Threads, parse_settings
 from penchant.errors import SettingError, did_you_mean
-from penchant.files import check_writable
+from penchant.files import check_writable, replacing
 
 if TYPE_CHECKING:
     from penchant.models.model import Model
@@ -48,9 +48,9 @@ def evaluate(
 ) -> None:
     """Measure models on rows that they have not seen."""
     from penchant.cli.output import emit
+    from penchant.data.read import options_like
     from penchant.evaluation.evaluate import evaluate as measure
     from penchant.evaluation.summary import summary
-    from penchant.files import replacing
 
     chosen = _with_settings([_named(name) for name in models or [registry.DEFAULT_MODEL]], parse_settings(settings))
     if output:
@@ -60,7 +60,7 @@ def evaluate(
     results = measure(
         chosen,
         interactions,
-        test=None if test is None else read(test, kind=interactions.kind),
+        test=None if test is None else read(test, **options_like(interactions)),
         split=split,
         n=n,
         share=share,

@@ -9,7 +9,7 @@ import polars as pl
 
 from penchant import registry
 from penchant.data.interactions import Interactions
-from penchant.data.read import read
+from penchant.data.read import options_like, read
 from penchant.errors import SettingError
 from penchant.evaluation.jobs import Executor, Job, Outcome, run_job, with_probe
 from penchant.evaluation.marking import Marks, Rubric
@@ -59,7 +59,7 @@ def evaluate(
     if test is None:
         plan = plan_split(split, data, seed=seed, share=share, folds=folds, cut=cut, max_users=max_users)
     else:
-        plan = plan_test(data, test if isinstance(test, Interactions) else read(test, kind=data.kind), fitted_on)
+        plan = plan_test(data, test if isinstance(test, Interactions) else read(test, **options_like(data)), fitted_on)
 
     rubric = Rubric(n=n, lists=lists, liked=liked, max_users=max_users)
     labels, runs = _labels(chosen), [(each, rubric) for each in chosen]

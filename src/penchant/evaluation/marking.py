@@ -166,4 +166,4 @@ def _sample(users: Mask, most: int | None) -> Mask:
 
 
 def _keys(owners: Array, items: Array) -> Longs:
-    return (owners.astype(np.int64) << 32) + items.astype(np.int64)
+    return np.asarray((owners.astype(np.int64) << 32) + items)
