@@ -238,9 +238,9 @@ class Recommender(Record):
         return Baskets.of(self.data)
 
     def _like_data(self, source: Any) -> Interactions:
-        from penchant.data.read import read
+        from penchant.data.read import options_like, read
 
-        data = source if isinstance(source, Interactions) else read(source, kind=self.data.kind)
+        data = source if isinstance(source, Interactions) else read(source, **options_like(self.data))
         if data.kind != self.data.kind:
             raise DataError(f"The model holds {self.data.kind} data, but the new rows were read as {data.kind}.")
         return data
