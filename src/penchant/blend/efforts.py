@@ -6,8 +6,8 @@ import numpy as np
 
 from penchant import registry
 from penchant.blend.blenders import Kind
+from penchant.blend.plan import Plan
 from penchant.blend.probes import has_rows_to_spare
-from penchant.blend.stacking import Plan
 from penchant.data.interactions import Interactions
 from penchant.models.model import Model
 from penchant.models.run import memory_budget
@@ -21,8 +21,8 @@ _BLENDERS: dict[Effort, tuple[Kind, ...]] = {
     "best": ("ridge", "bins", "network", "ensemble", "trees", "committee"),
 }
 # Each further probe costs a further fit of every member, so only small data gets many.
-_PROBE_ROWS = {"fast": 1, "normal": 25_000, "best": 180_000}
-_PROBE_SHARE = {"fast": 0.1, "normal": 0.3, "best": 1.0}
+_PROBE_ROWS = {"fast": 1, "normal": 16_000, "best": 180_000}
+_PROBE_SHARE = {"fast": 0.1, "normal": 0.2, "best": 1.0}
 _LEAST_GAIN = {"fast": 5e-4, "normal": 2e-4, "best": 5e-5}
 _FAST_MEMORY = 2 << 30
 _BYTES_PER_ROW = {"bayes": 90, "pure-svd": 50, "item-knn": 40, "autorec": 40, "time-svd++": 20}
@@ -58,14 +58,15 @@ def _wanted(data: Interactions, effort: Effort) -> list[Model]:
     model = registry.model
     users, items = (int(np.count_nonzero(counts)) for counts in (data.user_counts, data.item_counts))
     # Who rated what finds other items alike than how they rated does: broadly at a low rank, and closely at a high one.
-    rank = int(np.clip(min(users, items) // 16, 1, 64 if effort == "fast" else 128))
+    rows_each = len(data) / (users + items)
+    rank = int(np.clip(min(min(users, items) // 16, 16 + 1.25 * rows_each), 1, 64 if effort == "fast" else 128))
     close, broad = (model("pure-svd", factors=factors, recency=0) for factors in (rank, max(rank // 5, 1)))
     if effort == "fast":
         return [model("svd++"), close]
     usual_history = np.square(data.user_counts, dtype=np.float64).sum() / len(data)
     neighbours = [model("item-knn")] if usual_history <= _LONGEST_HISTORY_FOR_NEIGHBOURS else []
-    factors = 31 if len(data) >= 48 * (users + items) else 15
-    epochs = int(np.clip(min(len(data) / 300, 100 * (1e6 / len(data)) ** 0.5), 32, 200))
+    factors = 31 if rows_each >= 48 else 15
+    epochs = int(np.clip(min(len(data) / 300, 100 * (1e6 / len(data)) ** 0.5), 32, 150))
     if effort == "normal":
         return [model("bayes", factors=factors, epochs=epochs), close, broad, *neighbours]
     timed = data.times is not None
