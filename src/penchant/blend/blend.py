@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from penchant.blend.blenders import Kind
+from penchant.blend.plan import Plan
 from penchant.blend.probes import ProbeKind
 from penchant.blend.scorer import BlendScorer
-from penchant.blend.stacking import Plan, stack
+from penchant.blend.stacking import stack
 from penchant.data.interactions import Interactions
 from penchant.errors import SettingError
 from penchant.evaluation.split import as_interactions

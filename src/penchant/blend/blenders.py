@@ -22,7 +22,7 @@ _TINY_NETWORKS, _SEEN_BY_EACH = 1000, 4
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Design(Record):
+class BlendDesign(Record):
     """Turns inputs into standardised columns: the first member, how the others differ from it, doubts and features.
 
     Features are held to the range that the probe had, so that no blender extrapolates.
@@ -75,7 +75,7 @@ class Blender(Record):
     """The first member's prediction, plus a linear term for the pair's bin of support, plus the mean correction."""
 
     kind: str
-    design: Design
+    design: BlendDesign
     edges: Floats = floats("edges")
     weights: Floats = floats("bins", "columns")
     offsets: Floats = floats("bins")
@@ -83,7 +83,7 @@ class Blender(Record):
     trees: Trees | None = None
 
     @classmethod
-    def fixed(cls, kind: str, shares: Array, design: Design) -> Self:
+    def fixed(cls, kind: str, shares: Array, design: BlendDesign) -> Self:
         """Given shares of the members, with nothing learned."""
         plain = np.zeros((1, len(design.scales)), np.float32)
         plain[0, : len(shares)] = shares.sum() - 1, *shares[1:]
@@ -136,7 +136,7 @@ class Fitter:
 
     def __init__(self, inputs: Inputs, targets: Floats, raters: Mask, seed: int) -> None:
         self._inputs, self._targets, self._seed = inputs, targets, seed
-        self._design = Design.fit(inputs, raters)
+        self._design = BlendDesign.fit(inputs, raters)
         self._rows = self._design.rows(inputs)
 
     def fit(self, kind: Kind) -> Blender:

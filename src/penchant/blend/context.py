@@ -15,6 +15,8 @@ from penchant.kernels.context import sum_context
 from penchant.models.scorer import Scorer
 from penchant.threads import over_spans, spans
 
+HABITS = 2
+"""The first features of a context: how far the guide misses the user's ratings, and how widely they spread."""
 _MINUTE, _DAY = 60, 86_400
 _NEVER = 1 << 32
 _SIZE_OF_POWER = {0: 1.0, 2: 2.0, 4: 4.0, 12: 30.0}
@@ -58,9 +60,11 @@ class Units(NamedTuple):
         return standard * np.float32(self.spread) + np.float32(self.mean)
 
 
-def context_width(units: Units, lenses: int) -> int:
+def context_widths(units: Units, lenses: int) -> list[int]:
+    """How many features come with each lens."""
     timed = units.end is not None
-    return 3 * sum(_recipes(timed, lens == 0)[1] for lens in range(lenses)) + 5 * timed
+    first, further = (3 * _recipes(timed, first_lens)[1] for first_lens in (True, False))
+    return [HABITS + 5 * timed + first, *[further] * (lenses - 1)]
 
 
 def context_of(guide: Scorer, lenses: Sequence[Floats], units: Units, users: Codes, pairs: Pairs) -> Floats:
@@ -74,21 +78,23 @@ def context_of(guide: Scorer, lenses: Sequence[Floats], units: Units, users: Cod
     signals = np.empty((len(rated), 2), np.float32)
     signals[:, 0], signals[:, 1] = (ratings - guide.predict(rated)) / units.spread, units.standard(ratings)
     times, row_times = (_times(each, units) for each in (pairs, rated))
-    places = _places(starts, row_times, np.searchsorted(users, pairs.users), times)
+    owners = np.searchsorted(users, pairs.users)
+    places = _places(starts, row_times, owners, times)
     arguments = (places, np.require(pairs.items, np.int32, "CW"), times, rated.items, row_times, signals)
-    parts = []
-    for lens in lenses:
-        recipes, used = _recipes(units.end is not None, not parts)
+    columns = [_habits(starts, signals)[owners], *([] if units.end is None else [_timing(places, times, row_times)])]
+    for number, lens in enumerate(lenses):
+        recipes, used = _recipes(units.end is not None, number == 0)
         sums = np.empty((len(pairs), 3, recipes.shape[1]), np.float32)
         over_spans(sum_context, spans(len(pairs), 1 << 11), *arguments, lens, recipes, sums)
-        parts.append(sums[:, :, :used])
-    weights, totals = np.split(np.concatenate(parts, axis=2), [1], axis=1)
-    # One imagined rating at the user's overall mean steadies each local mean, which is given as a departure from it.
-    overall = totals[:, :, :1] / (weights[:, :, :1] + 1)
-    means = (totals + overall) / (weights + 1) - overall
-    means[:, :, :1] = overall
-    columns = [np.log1p(weights[:, 0]), means[:, 0], means[:, 1]]
-    return np.hstack(columns if units.end is None else [*columns, _timing(places, times, row_times)])
+        weights, totals = sums[:, :1, :used], sums[:, 1:, :used]
+        if number == 0:
+            overall = totals[:, :, :1] / (weights[:, :, :1] + 1)
+        # An imagined rating at the user's overall mean steadies each local mean, which is given as a departure from it.
+        means = (totals + overall) / (weights + 1) - overall
+        if number == 0:
+            means[:, :, :1] = overall
+        columns += [np.log1p(weights[:, 0]), means[:, 0], means[:, 1]]
+    return np.hstack(columns)
 
 
 @cache
@@ -109,6 +115,17 @@ def _histories(guide: Scorer, units: Units, users: Codes) -> tuple[Longs, Pairs,
         rows = rows[np.lexsort((data.times.codes[rows], owners))]
         times = data.times.seconds(rows)
     return starts, Pairs(owners, data.item_codes[rows].astype(np.int32), times), data.values.floats(rows)
+
+
+def _habits(starts: Longs, signals: Floats) -> Floats:
+    """Each user's, drawn towards usual values by a few imagined ratings."""
+    counts = np.diff(starts)
+    owners = np.repeat(np.arange(len(counts)), counts)
+    misses, ratings, squares = (
+        np.bincount(owners, part, len(counts)) for part in (signals[:, 0] ** 2, signals[:, 1], signals[:, 1] ** 2)
+    )
+    deviations = np.maximum(squares - ratings**2 / np.maximum(counts, 1), 0)
+    return np.sqrt((np.column_stack([misses, deviations]) + 3) / (counts[:, None] + 5)).astype(np.float32)
 
 
 def _times(pairs: Pairs, units: Units) -> Longs:

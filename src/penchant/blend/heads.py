@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from penchant.arrays import Codes, Floats, Mask
+from penchant.blend.ranking.scorer import RankingHead
 from penchant.blend.scorer import BlendScorer
 from penchant.data.pairs import Pairs
 from penchant.models.generic import Explanation
@@ -17,7 +18,7 @@ class TwoHeads(Scorer):
     """Purchases have no ratings to predict, so there the ranker answers `predict` too."""
 
     rater: BlendScorer | None
-    ranker: Scorer
+    ranker: RankingHead
 
     @property
     def rates(self) -> bool:
@@ -63,7 +64,7 @@ class TwoHeads(Scorer):
 
     def check(self) -> None:
         super().check()
-        expect(isinstance(self.ranker, Scorer) and isinstance(self.rater, BlendScorer | None), "a head is missing")
+        expect(isinstance(self.ranker, RankingHead) and isinstance(self.rater, BlendScorer | None), "a head is missing")
 
     @property
     def _predictor(self) -> Scorer:

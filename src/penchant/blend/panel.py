@@ -1,13 +1,13 @@
 """A blend's members, trained on the same rows, and everything that a blender is shown of a pair."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from penchant.arrays import Array, Codes, Floats, Mask, in_lanes, starts_from
-from penchant.blend.context import Units, context_of, context_width
+from penchant.blend.context import HABITS, Units, context_of, context_widths
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.scorer import Changes, Scorer, derived
@@ -18,6 +18,8 @@ _HISTORY_ROWS_AT_ONCE = 1 << 19
 _IMAGINED_RATINGS = 5
 _TRAITS = 4
 _YEAR = 31_557_600
+TIMELESS = 1 + _TRAITS + HABITS
+"""How many of the first features are the same whenever a pair is asked about."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,13 @@ class Inputs:
     def take(self, rows: Array | slice) -> Self:
         return type(self)(self.predictions[rows], self.doubts[rows], self.features[rows])
 
-    def of_members(self, members: Sequence[int]) -> Self:
-        return replace(self, predictions=self.predictions[:, members], doubts=self.doubts[:, members])
+    def of_members(self, members: Sequence[int], feature_owners: Array) -> Self:
+        features = self.features[:, np.isin(feature_owners, members)]
+        return type(self)(self.predictions[:, members], self.doubts[:, members], features)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Panel(Scorer):
+class RatingPanel(Scorer):
     members: tuple[Scorer, ...]
     guides: tuple[int, ...]
     """The members whose item vectors are the lenses of a pair's context. The first also supplies its residuals."""
@@ -59,9 +62,9 @@ class Panel(Scorer):
     lens_widths: tuple[int, ...]
 
     @staticmethod
-    def of(members: Sequence[Scorer], guides: Sequence[int], units: Units) -> "Panel":
+    def of(members: Sequence[Scorer], guides: Sequence[int], units: Units) -> "RatingPanel":
         data, lenses = members[0].data, [_directions(members[guide]) for guide in guides]
-        return Panel(
+        return RatingPanel(
             data=data,
             members=tuple(members),
             guides=tuple(guides),
@@ -79,9 +82,12 @@ class Panel(Scorer):
     def units(self) -> Units:
         return Units(self.mean, self.spread, self.end)
 
-    @property
-    def feature_count(self) -> int:
-        return 1 + _TRAITS + (self.end is not None) + context_width(self.units, len(self.guides))
+    @derived
+    def feature_owners(self) -> Array:
+        """For each feature, the member that it cannot be had without."""
+        first, *further = context_widths(self.units, len(self.guides))
+        # The last is how long before the end the pair falls.
+        return np.repeat([*self.guides, self.guides[0]], [1 + _TRAITS + first, *further, self.end is not None])
 
     def inputs(self, pairs: Pairs) -> Inputs:
         """For pairs that are `masked`."""
@@ -120,19 +126,19 @@ class Panel(Scorer):
         return np.split(directions, np.cumsum(self.lens_widths)[:-1], axis=1)
 
     def _features(self, pairs: Pairs) -> Floats:
-        features = np.zeros((len(pairs), self.feature_count), np.float32)
+        features = np.zeros((len(pairs), len(self.feature_owners)), np.float32)
         order = np.argsort(pairs.users, kind="stable")
         users, asked = np.unique(pairs.users, return_counts=True)
         counts = np.where(users >= 0, self.histories.user_counts[users], 0)
         features[order, 0] = np.repeat(np.log1p(counts), asked)
         features[:, 1 : 1 + _TRAITS] = self.traits[pairs.items] * (pairs.items >= 0)[:, None]
         if self.end is not None and pairs.times is not None:
-            features[:, 1 + _TRAITS] = np.maximum(self.end - pairs.times, 0) / _YEAR
+            features[:, -1] = np.maximum(self.end - pairs.times, 0) / _YEAR
         pair_starts = starts_from(asked)
         for first, last in row_spans(starts_from(counts), _HISTORY_ROWS_AT_ONCE) if len(pairs) else ():
             chosen = order[pair_starts[first] : pair_starts[last]]
             context = context_of(self.guide, self._lenses, self.units, users[first:last], pairs.take(chosen))
-            features[chosen, -context.shape[1] :] = context
+            features[chosen, 1 + _TRAITS : 1 + _TRAITS + context.shape[1]] = context
         return features
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from penchant.arrays import Codes, Floats, Mask
 from penchant.blend.blenders import Blender
 from penchant.blend.intervals import Intervals
-from penchant.blend.panel import Inputs, Panel
+from penchant.blend.panel import Inputs, RatingPanel
 from penchant.data.pairs import Pairs
 from penchant.models.generic import Explanation, top_by_scores
 from penchant.models.model import Model
@@ -22,7 +22,7 @@ _SPARE_CANDIDATES = 200
 
 
 @dataclass(frozen=True, kw_only=True)
-class BlendScorer(Panel):
+class BlendScorer(RatingPanel):
     models: tuple[Model, ...]
     """The settings that each member was trained with."""
     blender: Blender
@@ -44,7 +44,7 @@ class BlendScorer(Panel):
 
         def bounds(inputs: Inputs) -> Floats:
             centres = np.clip(self.blender.predict(inputs), low, high)
-            widths = self.calibration.half_widths(self.blender.design.rows(inputs), centres, level)
+            widths = self.calibration.half_widths(inputs.features, centres, level)
             return np.column_stack([centres - widths, centres + widths])
 
         lower, upper = self.units.ratings(self._in_batches(bounds, pairs, (2,))).T
@@ -90,7 +90,7 @@ class BlendScorer(Panel):
         super().check()
         design = self.blender.design
         expect(len(design.raters) == len(self.members) == len(self.models), "the blender has other members")
-        expect(len(design.scales) == 2 * len(self.members) + self.feature_count, "the blender has other features")
+        expect(len(design.scales) == 2 * len(self.members) + len(self.feature_owners), "the blender has other features")
 
     def _rough_scores(self, users: Codes) -> Floats:
         shares = self.blender.shares * np.where(self.blender.design.raters > 0, 1, self.spread).astype(np.float32)

@@ -16,10 +16,10 @@ _FEWEST_USERS = 40
 _STANDARD_ERRORS = 2.0
 
 
-def greedy_order(inputs: Inputs, targets: Floats, first: Sequence[int]) -> dict[int, float]:
+def greedy_order(inputs: Inputs, targets: Floats, feature_owners: Array, first: Sequence[int]) -> dict[int, float]:
     """After the `first`, the member that helps a linear blend most, and so on, with the mean squared error after each.
 
-    The features are in that blend from the start, so a member gets no credit for what they already say.
+    A member brings its predictions and the features that it owns. The errors allow for the weights fitted.
     """
     members = inputs.predictions.shape[1]
     columns = np.column_stack([inputs.predictions, inputs.features, targets]).astype(np.float64)
@@ -28,12 +28,14 @@ def greedy_order(inputs: Inputs, targets: Floats, first: Sequence[int]) -> dict[
     gram += np.diag(1e-7 * gram.diagonal() + 1e-12)
 
     def error(chosen: list[int]) -> float:
-        used = [*chosen, *range(members, len(gram) - 1)]
-        return float(gram[-1, -1] - gram[-1, used] @ np.linalg.solve(gram[np.ix_(used, used)], gram[used, -1]))
+        used = np.append(chosen, members + np.flatnonzero(np.isin(feature_owners, chosen)))
+        left = gram[-1, -1] - gram[-1, used] @ np.linalg.solve(gram[np.ix_(used, used)], gram[used, -1])
+        return float(left * len(targets) / max(len(targets) - len(used), 1))
 
     errors: dict[int, float] = {}
-    while left := [each for each in first if each not in errors] or [*sorted(set(range(members)) - set(errors))]:
-        best = left[0] if left[0] in first else min(left, key=lambda member: error([*errors, member]))
+    for place in range(members):
+        waiting = [member for member in range(members) if member not in errors]
+        best = first[place] if place < len(first) else min(waiting, key=lambda member: error([*errors, member]))
         errors[best] = error([*errors, best])
     return errors
 

@@ -44,13 +44,14 @@ def train(
 ) -> None:
     """Fit a model, save it, and show what training found."""
     from penchant.cli.output import emit_facts
+    from penchant.data.read import options_like
 
     if like and (model or settings or settings_file):
         raise SettingError("--like takes the model and its settings from OLD. Leave out -m, --set and --settings.")
     old = load_model(like) if like else None
     chosen = old.model if old else _chosen(model, parse_settings(settings), settings_file)
     check_writable(output)
-    interactions, marks = with_feedback(read(data, kind=old.data.kind) if old else read(data), feedback)
+    interactions, marks = with_feedback(read(data, **options_like(old.data) if old else {}), feedback)
     options: dict[str, Any] = {"seed": seed, "threads": threads, "checkpoints": f"{output}.checkpoints"}
     began = time.perf_counter()
     if old:
