@@ -20,7 +20,7 @@ def outcomes(arms, converted, value=None):
 
 
 def looks(rng, draw, shares, users, every):
-    """The two arms' samples at each look, as users arrive one by one. Looks begin when the analysis would allow them."""
+    """The two arms' samples at each look, as users arrive one by one. Looks begin when the analysis allows them."""
     in_first = rng.random(users) < shares[0]
     values = np.where(in_first, draw[0](users), draw[1](users))
     sums = [

@@ -76,7 +76,7 @@ def test_a_swap_counts_no_purchase_twice(worker, cli, shop, store_file, tmp_path
             cli(command, *source, "--feedback", store_file, "-o", file)
         assert rows_of(penchant.load(file), "new") == {"3": bought}
     tell(client, user="new", item=3, id=4)
-    for viewer in (service.for_user("new")[1], worker(model=file).app.state.service.for_user("new")[1]):
+    for viewer in (service.find("new")[1], worker(model=file).app.state.service.find("new")[1]):
         assert viewer.recommender.scorer.histories.values.exact().tolist() == [4]
 
 

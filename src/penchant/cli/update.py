@@ -43,7 +43,9 @@ def update(
     check_writable(output)
     new = old = load_model(model)
     if data is not None:
-        new = new.update(read(data, kind=old.data.kind), threads=threads)
+        from penchant.data.read import options_like
+
+        new = new.update(read(data, **options_like(old.data)), threads=threads)
     if feedback is not None:
         _require_store()
         from penchant.serve.learning import model_with_feedback

@@ -1,4 +1,4 @@
-"""The HTTP API. Routes that are `async` answer on the event loop; the others may be slow, and run on threads."""
+"""The HTTP API. Routes that are not `async` may be slow, and run on threads."""
 
 import time
 from collections.abc import Callable, Coroutine
@@ -20,6 +20,7 @@ from penchant.serve.served import Answer
 from penchant.serve.service import Service
 
 _CLOCK_SLACK_SECONDS = 86_400
+_QUICK_HISTORY = 100
 _REPEATABLE = ("allow", "deny", "where")
 
 RetryKey = Annotated[say.Text | None, Header(alias="Idempotency-Key", description="In place of `id`.")]
@@ -50,49 +51,51 @@ def _json(answer: Answer) -> Response:
 
 
 def add_questions(app: FastAPI, service: Service) -> None:
-    def listed(answer: Answer) -> Response:
+    async def listed(person: say.Person, options: say.ListOptions) -> Response:
+        # Handing a quick list to a thread would take longer than making it.
+        if options.is_costly or (
+            service.would_write(person) if isinstance(person, str) else len(person) > _QUICK_HISTORY
+        ):
+            answer = await run_in_threadpool(service.list_for, person, options)
+        else:
+            answer = service.list_for(person, options)
         if answer["fallback"]:
             service.metrics.fallbacks.inc()
         return _json(answer)
 
     async def recommend(query: Annotated[say.ListQuery, Query()]) -> Response:
         """A user's list, with all their feedback taken into account. An unknown user gets the most liked items."""
-        if query.is_costly or service.would_write(query.user):
-            return listed(await run_in_threadpool(service.list_for_user, query.user, query))
-        return listed(service.list_for_user(query.user, query))
+        return await listed(query.user, query)
 
     app.router.add_api_route("/v1/recommend", recommend, response_model=say.ItemList, route_class_override=_ListRoute)
 
     @app.post("/v1/recommend", response_model=say.ItemList)
-    def recommend_for_anyone(body: say.ListBody) -> Response:
+    async def recommend_for_anyone(body: say.ListBody) -> Response:
         """A list for a user, or for someone known only by a history, which is not stored."""
-        if body.user is not None:
-            return listed(service.list_for_user(body.user, body))
-        model, viewer = service.for_person(body)
-        return listed(model.recommend(viewer, body, service.stock))
+        return await listed(body.person, body)
 
     @app.get("/v1/predict", response_model=say.Predictions)
     def predict(query: Annotated[say.PredictQuery, Query()]) -> Response:
         """A user's predicted rating, or a ranker's score, for each item in order."""
-        model, viewer = service.for_user(query.user)
+        model, viewer = service.find(query.user)
         return _json(model.predict(viewer, query.item))
 
     @app.post("/v1/predict", response_model=say.Predictions)
     def predict_for_anyone(body: say.PredictBody) -> Response:
         """The same for a user or a history."""
-        model, viewer = service.for_person(body)
+        model, viewer = service.find(body.person)
         return _json(model.predict(viewer, body.items))
 
     @app.get("/v1/explain", response_model=say.Explanation)
     def explain(query: Annotated[say.ExplainQuery, Query()]) -> Response:
         """An item's score in a user's list, taken apart by their own items."""
-        model, viewer = service.for_user(query.user)
+        model, viewer = service.find(query.user)
         return _json(model.explain(viewer, query.item, query.n))
 
     @app.post("/v1/explain", response_model=say.Explanation)
     def explain_for_anyone(body: say.ExplainBody) -> Response:
         """The same for a user or a history."""
-        model, viewer = service.for_person(body)
+        model, viewer = service.find(body.person)
         return _json(model.explain(viewer, body.item, body.n))
 
     @app.get("/v1/similar", response_model=say.ItemList)
@@ -152,7 +155,7 @@ def add_operations(app: FastAPI, service: Service) -> None:
         return say.About(
             model=model.recommender.model.label,
             kind=data.kind,
-            scale=data.scale if data.kind == "ratings" else None,
+            scale=list(data.scale) if data.kind == "ratings" else None,
             users=int((data.user_counts > 0).sum()),
             items=int((data.item_counts > 0).sum()),
             simulated=data.simulated,

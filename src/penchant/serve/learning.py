@@ -75,8 +75,9 @@ def as_interactions(events: pl.DataFrame, like: Interactions) -> Interactions:
 
 def _encoded(column: pl.Series) -> tuple[Ids, Codes]:
     # The order of first appearance is enough here, and much quicker to find for one user's few events.
-    ids = Ids(column.unique(maintain_order=True).rename("id"))
-    return ids, ids.find(column)
+    positions: dict[str, int] = {}
+    codes = np.array([positions.setdefault(text, len(positions)) for text in column.to_list()], np.int32)
+    return Ids(pl.Series("id", list(positions), pl.String)), codes
 
 
 def _without(data: Interactions, erased: frozenset[str]) -> tuple[Interactions, Codes]:

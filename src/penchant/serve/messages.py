@@ -37,7 +37,7 @@ def _as_entries(history: Any) -> Any:
 Text = Annotated[str, StringConstraints(min_length=1, max_length=ID_BYTES, pattern=r"^[^\x00]*$")]
 Id = Annotated[Text, BeforeValidator(_as_text, json_schema_input_type=Text | int)]
 Amount = Annotated[float, Field(strict=True, ge=-MOST_AMOUNT, le=MOST_AMOUNT)]
-Length = Annotated[int, Field(ge=1, le=MOST_LISTED)]
+Length = Annotated[int, Field(ge=1, le=MOST_LISTED, description="How many entries.")]
 
 
 class Asked(BaseModel):
@@ -51,6 +51,8 @@ class Entry(Asked):
     count: Amount | None = Field(None, description="For a model of purchases: 1 by default, negative for a return.")
 
 
+Person = str | list[Entry]
+"""A user's id, or the history of someone who has none."""
 History = Annotated[
     list[Entry],
     Field(max_length=MOST_HISTORY, fail_fast=True),
@@ -81,9 +83,13 @@ class ListOptions(Filters):
         return self
 
 
-class Person(Asked):
-    user: Id | None = None
+class AboutPerson(Asked):
+    user: Id | None = Field(None, description="Give this or a history.")
     history: History | None = Field(None, description="Ids or titles with their ratings, or a list of them.")
+
+    @property
+    def person(self) -> Person:
+        return self.user or self.history or []
 
     @model_validator(mode="after")
     def _is_one_person(self) -> Self:
@@ -96,7 +102,7 @@ class ListQuery(ListOptions):
     user: Id
 
 
-class ListBody(ListOptions, Person):
+class ListBody(ListOptions, AboutPerson):
     pass
 
 
@@ -105,7 +111,7 @@ class PredictQuery(Asked):
     item: list[Id] = Field(min_length=1, max_length=MOST_LISTED, description="May be repeated.")
 
 
-class PredictBody(Person):
+class PredictBody(AboutPerson):
     items: list[Id] = Field(min_length=1, max_length=MOST_LISTED)
 
 
@@ -118,7 +124,7 @@ class ExplainQuery(Subject):
     user: Id
 
 
-class ExplainBody(Subject, Person):
+class ExplainBody(Subject, AboutPerson):
     pass
 
 
@@ -199,7 +205,7 @@ class Receipt(BaseModel):
 class About(BaseModel):
     model: str
     kind: Literal["ratings", "implicit"]
-    scale: tuple[float, float] | None
+    scale: list[float] | None = Field(description="The lowest and highest rating.")
     users: int
     items: int
     simulated: bool

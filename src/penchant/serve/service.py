@@ -66,33 +66,31 @@ class Service:
     def standing(self, user: str) -> Standing:
         return self._lookout.standing(user) if self._lookout else Standing()
 
-    def for_user(self, user: str) -> tuple[ServedModel, Viewer]:
-        arm = self.experiment.arm_of(user) if self.experiment else CONTROL
+    def find(self, person: Person) -> tuple[ServedModel, Viewer]:
+        """The model that answers this person, and what it knows of them."""
+        if not isinstance(person, str):
+            model = self.main
+            return model, model.visitor(person)
+        arm = self.experiment.arm_of(person) if self.experiment else CONTROL
         model = self.models[CONTROL if arm == HOLDOUT else arm].current
-        return model, model.viewer(user, self.standing(user))
-
-    def for_person(self, person: Person) -> tuple[ServedModel, Viewer]:
-        if person.user is not None:
-            return self.for_user(person.user)
-        model = self.main
-        return model, model.visitor(person.history or [])
+        return model, model.viewer(person, self.standing(person))
 
     def would_write(self, user: str) -> bool:
         """Whether a list for this user may have to wait for the disk."""
         return self.experiment is not None and user not in self._exposed
 
-    def list_for_user(self, user: str, options: ListOptions) -> Answer:
-        model, viewer = self.for_user(user)
+    def list_for(self, person: Person, options: ListOptions) -> Answer:
+        model, viewer = self.find(person)
         # The holdout's list is made too, so that a faulty request fails alike in every arm and skews none.
         answer = model.recommend(viewer, options, self.stock)
-        if self.experiment is None:
+        if self.experiment is None or not isinstance(person, str):
             return answer
-        arm = self.experiment.arm_of(user)
-        if self.would_write(user):
-            self.store.add_exposure(self.experiment.name, user, arm)
+        arm = self.experiment.arm_of(person)
+        if self.would_write(person):
+            self.store.add_exposure(self.experiment.name, person, arm)
             if len(self._exposed) >= _EXPOSED_KEPT:
                 self._exposed.clear()
-            self._exposed.add(user)
+            self._exposed.add(person)
         return ({"items": [], "fallback": False} if arm == HOLDOUT else answer) | {"arm": arm}
 
     @contextmanager

@@ -20,6 +20,9 @@ RETRY_SECONDS = 300
 
 _MICROSECONDS = 1_000_000
 _EVENT_COLUMNS = {"user": pl.String, "item": pl.String, "rating": pl.Float64, "count": pl.Float64, "time": pl.Int64}
+_EVENTS = sa.select(*feedback.c["user_id", "item_id", "rating", "count", "time"]).order_by(feedback.c.stamp)
+_EVENTS_OF_USER = _EVENTS.where(feedback.c.user_id == sa.bindparam("user"), feedback.c.stamp > sa.bindparam("after"))
+_ROWS_AT_ONCE = 4096
 
 
 class ReusedIdError(PenchantError):
@@ -106,7 +109,7 @@ class Store:
 
     def events_of(self, user: str, after: int) -> pl.DataFrame:
         with self.database.reading() as connection:
-            return _events(connection, (feedback.c.user_id == user) & (feedback.c.stamp > after))
+            return _frame(connection.execute(_EVENTS_OF_USER, {"user": user, "after": after}), _EVENT_COLUMNS)
 
     def backlog(self, after: int) -> Backlog:
         """The events after a stamp, and all those of people who came back after being erased."""
@@ -115,8 +118,8 @@ class Store:
             erased = frozenset(connection.scalars(sa.select(erasures.c.digest)))
             earlier = sa.select(feedback.c.user_id).where(feedback.c.stamp <= after).distinct()
             returned = [user for user in connection.scalars(earlier) if digest(user) in erased] if erased else []
-            events = _events(connection, (feedback.c.stamp > after) | feedback.c.user_id.in_(returned))
-        return Backlog(events, erased, stamp)
+            wanted = _EVENTS.where((feedback.c.stamp > after) | feedback.c.user_id.in_(returned))
+            return Backlog(_frame(connection.execute(wanted), _EVENT_COLUMNS), erased, stamp)
 
     def begin_experiment(self, name: str, shares: dict[str, float]) -> None:
         """Record an experiment's plan, or on a restart check that it is the same."""
@@ -152,7 +155,7 @@ class Store:
                 .where(exposed)
                 .group_by(exposures.c.user_id, exposures.c.arm)
             )
-            users = _frame(connection, query, {"arm": pl.String, "converted": pl.Int64, "value": pl.Float64})
+            users = _frame(connection.execute(query), {"arm": pl.String, "converted": pl.Int64, "value": pl.Float64})
         return users.with_columns(pl.col("converted") > 0)
 
 
@@ -194,12 +197,9 @@ def _is_retry(
     return True
 
 
-def _events(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> pl.DataFrame:
-    columns = feedback.c["user_id", "item_id", "rating", "count", "time"]
-    return _frame(connection, sa.select(*columns).where(chosen).order_by(feedback.c.stamp), _EVENT_COLUMNS)
-
-
-def _frame(connection: sa.Connection, query: sa.Select[Any], schema: dict[str, Any]) -> pl.DataFrame:
-    batches = connection.execute(query, execution_options={"yield_per": 50_000}).partitions()
-    frames = [pl.DataFrame([tuple(row) for row in rows], schema, orient="row") for rows in batches]
+def _frame(rows: sa.CursorResult[Any], schema: dict[str, Any]) -> pl.DataFrame:
+    frames = [
+        pl.DataFrame([pl.Series(name, cells, schema[name]) for name, *cells in zip(schema, *batch, strict=True)])
+        for batch in rows.partitions(_ROWS_AT_ONCE)
+    ]
     return pl.concat(frames) if frames else pl.DataFrame(schema=schema)

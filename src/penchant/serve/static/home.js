@@ -58,17 +58,17 @@ function controls(entry, name) {
   return group;
 }
 
-// "you rated Heat 5 (+0.21); ..." is for programs and analysts. Here the names are enough.
+// "you rated Heat: 5 (+0.21); ..." is for programs and analysts. Here the names are enough.
 function reason(because) {
-  const figures = stars.length ? / \S+ \([+-][\d.e+-]+\)(?=; |$| \(approximate\)$)/g : / \([+-][\d.e+-]+\)(?=; |$| \(approximate\)$)/g;
+  const figures = stars.length ? /: \S+ \([+-][\d.e+-]+\)/g : / \([+-][\d.e+-]+\)/g;
   return `because ${because.replace(figures, "")}`;
 }
 
 function row(entry) {
   const name = entry.title ?? entry.item;
-  const words = element("div", {}, element("span", { className: "title" }, name));
-  if (entry.because) words.append(element("span", { className: "because muted" }, reason(entry.because)));
-  return element("li", {}, words, controls(entry, name));
+  const made = element("li", {}, element("span", { className: "title" }, name), controls(entry, name));
+  if (entry.because) made.append(element("span", { className: "because" }, reason(entry.because)));
+  return made;
 }
 
 // Drawing again must not take the keyboard's place away: focus returns to the same row and button.
