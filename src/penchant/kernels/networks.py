@@ -10,16 +10,17 @@ import numpy as np
 
 from penchant.arrays import LANES, Floats, Indices, Longs
 from penchant.kernels.jit import inlined, kernel
-from penchant.kernels.lanes import load, maximum, splat, store, total
+from penchant.kernels.lanes import load, maximum, prefetch, splat, store, total
 
 _LARGEST_EXPONENT = np.float32(40)
 _LEAST_NOVELTY = np.float32(0.02)
 _SMALLEST_SIZE = np.float32(0.01)
+_LOOK_AHEAD = np.uint64(2)
 
 
 @inlined
 def exp_lanes(exponent: Any) -> Any:
-    """The exponential to about five digits, as the 256th power of a short series. Exponents stop at plus or minus 40."""
+    """The exponential to about four digits, as the 256th power of a short series. Exponents are held within 40."""
     bounded = maximum(np.float32(0) - maximum(exponent, -_LARGEST_EXPONENT), -_LARGEST_EXPONENT)
     small = bounded * np.float32(-1 / 256)
     power = np.float32(1) + small * (np.float32(1) + small * (np.float32(1 / 2) + small * np.float32(1 / 6)))
@@ -33,6 +34,12 @@ def tanh_lanes(inputs: Any) -> Any:
     return np.float32(1) - np.float32(2) / (exp_lanes(inputs + inputs) + np.float32(1))
 
 
+@inlined
+def column_ahead(columns: Indices, entry: Any) -> Any:
+    """The column whose weights to prefetch while working on an entry."""
+    return columns[min(np.uint64(entry) + _LOOK_AHEAD, np.uint64(len(columns) - 1))]
+
+
 @kernel
 def add_directions(
     first: int, last: int, starts: Longs, columns: Indices, coefficients: Floats, vectors: Floats, directions: Floats,
@@ -44,9 +51,11 @@ def add_directions(
             column = columns[entry]
             if first <= column < last:
                 touches[column] += 1
+                coming = column_ahead(columns, entry)
                 for slot in range(directions.shape[1]):
                     of_first, of_second = coefficients[entry, slot, 0], coefficients[entry, slot, 1]
                     for lane in range(0, directions.shape[2], LANES):
+                        prefetch(directions, (coming, slot, lane))
                         sums = load(directions, (column, slot, lane)) + of_first * load(vectors, (row, 0, lane))
                         store(directions, (column, slot, lane), sums + of_second * load(vectors, (row, 1, lane)))
 

@@ -45,16 +45,13 @@ def _find_hidden(
     row: Any, phase: Any, starts: Longs, items: Indices, coefficients: Floats, weights: Floats, vectors: Floats
 ) -> None:
     for lane in range(0, weights.shape[2], LANES):
-        store(vectors, (row, phase, lane), splat(0))
-    for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-        item = items[entry]
-        for slot in range(weights.shape[1]):
-            size = coefficients[entry, slot, phase]
-            for lane in range(0, weights.shape[2], LANES):
-                sums = load(vectors, (row, phase, lane)) + size * load(weights, (item, slot, lane))
-                store(vectors, (row, phase, lane), sums)
-    for lane in range(0, weights.shape[2], LANES):
-        store(vectors, (row, phase, lane), tanh_lanes(load(vectors, (row, phase, lane))))
+        sums = splat(0)
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            item, part = items[entry], splat(0)
+            for slot in range(np.uint64(weights.shape[1])):
+                part += coefficients[entry, slot, phase] * load(weights, (item, slot, lane))
+            sums += part
+        store(vectors, (row, phase, lane), tanh_lanes(sums))
 
 
 @kernel

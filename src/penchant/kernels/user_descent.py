@@ -9,12 +9,13 @@ import numpy as np
 
 from penchant.arrays import LANES, Floats, Indices, Longs, Narrow
 from penchant.kernels.jit import inlined, kernel
-from penchant.kernels.lanes import dot_rows, load, prefetch, store
+from penchant.kernels.lanes import load, prefetch, splat, store, total
 
 BIAS, DRIFT, SCALE = range(3)
 """The columns of a user's terms. An item's are its bias, then its time bins and frequency classes."""
 _USUAL_SQUARE = np.float32(0.25)
 """About the mean square of what a drift or a scale multiplies. It sets their step sizes, not where they end."""
+_LOOK_AHEAD = np.uint64(3)
 
 
 class Rows(NamedTuple):
@@ -86,7 +87,9 @@ def first_at_least(values: Narrow, begin: Any, end: Any, wanted: Any) -> Any:
 @inlined
 def _stepped(term: Any, pull: Any, count: Any, penalty: Any, pace: Any, square: Any) -> Any:
     """Over its `count` ratings, a term moves `pace` of the way to its best value, whether they are few or many."""
-    return term + pace * (count * pull - penalty * term) / (count * (count * square + penalty))
+    # The division needs neither the term nor the pull, so the next rating does not wait for it.
+    gain = pace / (count * (count * square + penalty))
+    return (np.float32(1) - gain * penalty) * term + gain * count * pull
 
 
 @inlined
@@ -107,6 +110,7 @@ def descend_users(
     slots, window_starts, window_counts, deviations, day_terms, effects, day_vectors = windows
     squares, zero, one = 0.0, np.float32(0), np.float32(1)
     timed, width = slots.shape[1] > 0, user_vectors.shape[1]
+    drifting, by_day = drifts.shape[1] > 0, day_vectors.shape[1] > 0
     for user in order:
         count = np.float32(starts[user + 1] - starts[user])
         begin = np.uint64(first_at_least(item_codes, starts[user], starts[user + 1], first_item))
@@ -129,12 +133,17 @@ def descend_users(
                     rest = item_terms[item, frequency]
                     for length in range(slots.shape[1]):
                         rest += effects[first_window + slots[row, length]]
-                if drifts.shape[1]:
-                    rest += deviation * dot_rows(drifts, user, item_vectors, item)
-                if day_vectors.shape[1]:
-                    rest += dot_rows(day_vectors, day, item_vectors, item)
-                rest += bias + drift * deviation + (one + scale) * quality
-                error = levels[codes[row]] - rest - dot_rows(user_vectors, user, item_vectors, item)
+                products = splat(0)
+                for lane in range(0, width, LANES):
+                    taste = load(user_vectors, (user, lane))
+                    if drifting:
+                        taste += deviation * load(drifts, (user, lane))
+                    if by_day:
+                        taste += load(day_vectors, (day, lane))
+                    products += taste * load(item_vectors, (item, lane))
+                error = levels[codes[row]] - (
+                    rest + bias + drift * deviation + (one + scale) * quality + total(products)
+                )
                 squares += error * error
 
                 item_count, day_keeps = one, one
@@ -155,21 +164,24 @@ def descend_users(
                         window = first_window + slots[row, length]
                         effect, ratings = effects[window], window_counts[window]
                         effects[window] = _stepped(effect, error, ratings, penalties.window, pace, one)
-                    if day_vectors.shape[1]:
+                    if by_day:
                         day_keeps = _keeps(rate, penalties.day_vector / window_counts[day])
 
-                step, coming = rate * error, item_codes[min(row + np.uint64(2), end - np.uint64(1))]
+                step, coming = rate * error, item_codes[min(row + _LOOK_AHEAD, end - np.uint64(1))]
+                prefetch(item_terms, (coming, BIAS))
+                if items_learn:
+                    prefetch(item_counts, (coming, BIAS))
                 item_keeps = _keeps(rate, penalties.per_rating + penalties.item_vector / item_count)
                 for lane in range(0, width, LANES):
                     prefetch(item_vectors, (coming, lane))
                     of_item, centre = load(item_vectors, (item, lane)), load(centres, (user, lane))
                     taste = load(user_vectors, (user, lane))
                     store(user_vectors, (user, lane), centre + user_keeps * (taste - centre + step * of_item))
-                    if drifts.shape[1]:
+                    if drifting:
                         part = load(drifts, (user, lane))
                         store(drifts, (user, lane), drift_keeps * (part + step * deviation * of_item))
                         taste += deviation * part
-                    if day_vectors.shape[1]:
+                    if by_day:
                         part = load(day_vectors, (day, lane))
                         store(day_vectors, (day, lane), day_keeps * (part + step * of_item))
                         taste += part

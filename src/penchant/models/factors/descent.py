@@ -80,6 +80,7 @@ class Descent:
     ) -> Self:
         """`item_counts` has a column for each of an item's terms."""
         vectors = random_vectors(run.rng(0), len(data.items), factors.count, _STARTING_SPREAD)
+        vectors[data.item_counts == 0] = 0
         people, width = len(data.users), vectors.shape[1]
         users = Users(*(aligned_zeros(people, size) for size in (3, width, width, width * factors.drifting)))
         items = Items(np.zeros_like(item_counts), item_counts, vectors)
@@ -101,8 +102,6 @@ class Descent:
             fitted = (order, *_seen(data), users.vectors, pulls, gaps, self.implicit, users.centres)
             over_spans(fit_centres, lanes, *fitted)
         centres_of(data, self.implicit, out=users.centres)
-        only_looked = data.user_counts == 0
-        users.vectors[only_looked] = users.centres[only_looked]
 
     def _visit(self, order: Indices, rng: np.random.Generator, penalties: Penalties, paces: Floats) -> float:
         """Cross bands of users with ranges of items. Blocks that run together share neither, so nothing races."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from penchant.arrays import Array, Codes, Floats, Longs, padded
-from penchant.data.interactions import Interactions
+from penchant.data.interactions import CHUNK_ROWS, Interactions
 from penchant.data.pairs import Pairs
 from penchant.errors import DataError
 from penchant.kernels.user_descent import BIAS
@@ -21,6 +21,7 @@ from penchant.models.shapes.vectors import RidgeScorer, dot_products
 from penchant.records import floats
 from penchant.reporting import counted, notice
 from penchant.sparse import Sparse
+from penchant.threads import row_spans
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +79,7 @@ class SVDpp(Model):
         for vectors in (descent.users.vectors, descent.items.vectors, descent.implicit):
             vectors *= unit**0.5
         ridge = Ridge(constant=self.prior * unit, per_rating=self.penalty * unit, bias_constant=start.user_penalty)
-        return ImplicitScorer(
+        scorer = ImplicitScorer(
             data=data,
             mean=data.mean,
             user_biases=descent.users.terms[:, BIAS] * np.float32(unit),
@@ -89,6 +90,11 @@ class SVDpp(Model):
             user_ridge=ridge,
             item_ridge=replace(ridge, bias_constant=start.item_penalty),
         )
+        # Ending on an exact solve makes explanations exact. A range of users at a time keeps memory small.
+        for first, last in row_spans(data.starts, CHUNK_ROWS):
+            solved = scorer.fold_in(data.take_users(np.arange(first, last)))
+            scorer.user_vectors[first:last], scorer.user_biases[first:last] = solved.user_vectors, solved.user_biases
+        return scorer
 
     def as_factors(self) -> Factors:
         return Factors(
