@@ -15,7 +15,6 @@ from penchant.kernels.random import random_below
 _DROPPED_BITS = 17
 _CODE_OF_ONE = 127 << (23 - _DROPPED_BITS)
 GAP_CODES = (32 << (23 - _DROPPED_BITS)) + 1
-_USUAL_NOISE = 0.5
 _SPREAD, _SEEN, _FAKE, _FAKE_DRIFT, _SURPRISE, _FAKE_SURPRISE = range(6)
 
 
@@ -117,25 +116,35 @@ def draw_drifts(
 def drifts_at(
     first: int,
     last: int,
+    order: Longs,
     rows: Codes,
     asked: Indices,
     starts: Longs,
     ticks: Indices,
     pulls: Floats,
-    covariances: Floats,
-    drifts: Floats,
-    doubts: Floats,
+    decays: Floats,
+    variances: Floats,
+    sums: Floats,
 ) -> None:
-    """The mean drift of each row at a time, and roughly its variance. A row of -1 has no moments.
+    """Sum up the covariances of each asked time with its row's moments: times their pulls, plain, and the largest.
 
-    The variance is what it would be if all of the evidence stood at the nearest moment.
+    `order` sorts the questions by row and time, so that one pass in each direction answers all of a row's.
     """
-    for pair in range(first, last):
-        drift = nearest = evidence = np.float32(0)
-        if rows[pair] >= 0:
-            for moment in range(np.uint64(starts[rows[pair]]), np.uint64(starts[rows[pair] + 1])):
-                covariance = covariances[gap_code(ticks[moment], asked[pair])]
-                drift += pulls[moment] * covariance
-                nearest, evidence = max(nearest, covariance), evidence + covariance
-        known = nearest * nearest / (covariances[0] + _USUAL_NOISE * nearest / evidence) if evidence > 0 else 0
-        drifts[pair], doubts[pair] = drift, covariances[0] - known
+    for way in (1, -1):
+        row, moment, end, latest = -1, 0, 0, 0
+        pulled = plain = nearest = splat(0)
+        for place in range(first, last):
+            pair = order[place if way > 0 else first + last - 1 - place]
+            if rows[pair] < 0:
+                continue
+            if rows[pair] != row:
+                row, pulled, plain, nearest = rows[pair], splat(0), splat(0), splat(0)
+                moment, end = (starts[row], starts[row + 1]) if way > 0 else (starts[row + 1] - 1, starts[row] - 1)
+            while moment != end and (ticks[moment] <= asked[pair]) == (way > 0):
+                decay, nearest = load(decays, (gap_code(ticks[moment], latest), 0)), load(variances, 0)
+                pulled, plain = decay * pulled + pulls[moment] * nearest, decay * plain + nearest
+                latest, moment = np.int64(ticks[moment]), moment + way
+            decay = load(decays, (gap_code(asked[pair], latest), 0))
+            sums[pair, 0] += total(decay * pulled)
+            sums[pair, 1] += total(decay * plain)
+            sums[pair, 2] = max(sums[pair, 2], total(decay * nearest))

@@ -18,6 +18,8 @@ TICKS = (1 << 32) - 1
 _FIRST_TICK = 1 << 30
 _START_VARIANCE = 0.01
 _LEAST_VARIANCE = 1e-5
+_FORGOTTEN_AFTER = 12
+_USUAL_NOISE = np.float32(0.5)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,27 +41,35 @@ class Clock(Record):
     def ticks(self, times: Longs) -> Indices:
         return np.clip((times - self.origin) // self.tick + _FIRST_TICK, 0, TICKS - 1).astype(np.uint32)
 
+    def with_variances(self, variances: Floats) -> Self:
+        clock = replace(self, variances=variances)
+        clock.__dict__["decays"] = self.decays
+        return clock
+
     @cached_property
     def decays(self) -> Floats:
         """How much of each scale's drift is left after each coded gap."""
         lapses = coded_gaps()[:, None] / self.scales
-        return in_lanes(np.where(lapses < 12, np.exp(-lapses), 0))
-
-    @cached_property
-    def covariances(self) -> Floats:
-        return self.decays[:, : len(self.scales)] @ self.variances
+        return in_lanes(np.where(lapses < _FORGOTTEN_AFTER, np.exp(-np.minimum(lapses, _FORGOTTEN_AFTER)), 0))
 
     @cached_property
     def tables(self) -> tuple[Floats, Floats, Floats, int]:
+        """The decays, the spread of what each gap renews, the variances as lanes, and how many lanes are in use."""
         variances = in_lanes(self.variances[None])[0]
         return self.decays, np.sqrt((1 - self.decays**2) * variances), variances, len(self.scales)
 
     def drifts(self, pulls: Sparse, rows: Codes, times: Longs) -> tuple[Floats, Floats]:
-        """The mean and variance of each row's drift at a time, given its pull at each tick. A row may be -1."""
-        drifts, doubts = np.empty((2, len(rows)), np.float32)
-        asked = (np.ascontiguousarray(rows, np.int32), self.ticks(times))
-        over_spans(drifts_at, spans(len(rows), 1 << 13), *asked, *pulls.arrays, self.covariances, drifts, doubts)
-        return drifts, doubts
+        """The mean of each row's drift at a time, given its pull at each tick, and roughly its variance.
+
+        A row may be -1. The variance is what it would be if all of the evidence stood at the nearest moment.
+        """
+        rows, ticks = np.ascontiguousarray(rows, np.int32), self.ticks(times)
+        order, sums = np.argsort(rows.astype(np.int64) << 32 | ticks), np.zeros((len(rows), 3), np.float32)
+        decays, _, variances, _ = self.tables
+        over_spans(drifts_at, spans(len(rows), 1 << 14), order, rows, ticks, *pulls.arrays, decays, variances, sums)
+        drifts, evidence, nearest = sums.T
+        whole = self.variances.sum()
+        return drifts, whole - nearest**2 / (whole + _USUAL_NOISE * nearest / (evidence + np.float32(1e-20)))
 
     def check(self) -> None:
         super().check()
@@ -91,7 +101,7 @@ class Drift:
         """MacKay's fixed-point step towards the likeliest variances. Gibbs draws of them would hardly move."""
         called_for, expected = np.maximum(evidence, 1e-9) * self.clock.variances + 1
         self.clock.variances[:] = np.maximum(self.clock.variances * (called_for / expected) ** pace, _LEAST_VARIANCE)
-        self.clock = replace(self.clock)  # Forgets the tables of the old variances.
+        self.clock = self.clock.with_variances(self.clock.variances)
 
     def by_tick(self, pulls: Floats) -> Sparse:
         return Sparse(self._starts, self._ticks, pulls, TICKS)

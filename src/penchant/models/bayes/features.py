@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from penchant.arrays import Longs
+from penchant.arrays import Floats, Longs
+from penchant.models.shapes.summed import sums_over
 from penchant.sparse import Sparse
 
 ACTIVITY_FEATURES = 10
@@ -19,3 +20,8 @@ def activity_features(counts: Longs) -> Sparse:
 def implicit_features(seen: Sparse) -> Sparse:
     """Which items a user has seen, or which users an item was seen by, as a vector of length 1."""
     return seen.with_values(np.repeat(np.maximum(seen.counts, 1) ** -0.5, seen.counts))
+
+
+def weighted_sums(features: Sparse, weights: Floats) -> Floats:
+    """`features @ weights`."""
+    return sums_over(features, weights, weights)[0]

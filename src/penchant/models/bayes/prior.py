@@ -7,6 +7,7 @@ import numpy as np
 from penchant.arrays import Array, Doubles, Floats, Mask, aligned_zeros, padded
 from penchant.kernels.gibbs import draw_weights
 from penchant.models.bayes.chance import Chance
+from penchant.models.bayes.features import weighted_sums
 from penchant.models.bayes.knobs import K
 from penchant.sparse import Sparse
 
@@ -37,6 +38,13 @@ class Prior:
     @property
     def state(self) -> list[Array]:
         return [self.covariance, self.means, self.scales, *self.weights, *self._weight_covariances]
+
+    def continue_from(self, earlier: "Prior") -> None:
+        for mine, theirs in zip(self.state, earlier.state, strict=True):
+            mine[:] = theirs
+        self.means[:] = 0
+        for holders, weights in zip(self._holders, self.weights, strict=True):
+            self.means += weighted_sums(holders.transposed(), weights)
 
     def towards(self, vectors: Floats) -> tuple[Floats, Floats, Floats]:
         """The prior as `draw_vectors` takes it."""

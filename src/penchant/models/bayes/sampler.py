@@ -11,7 +11,8 @@ from penchant.models.bayes.features import activity_features, implicit_features
 from penchant.models.bayes.knobs import K
 from penchant.models.bayes.rows import Rows
 from penchant.models.bayes.scale import Likings, Scale
-from penchant.models.bayes.side import Side
+from penchant.models.bayes.side import Side, as_design
+from penchant.models.shapes.vectors import dot_products
 from penchant.threads import parallel_map
 
 USER_EVENNESS, ITEM_EVENNESS = 12.0, 30.0
@@ -19,16 +20,24 @@ USER_EVENNESS, ITEM_EVENNESS = 12.0, 30.0
 _SETTLING_SWEEPS = 3
 
 
+Clocks = tuple[Clock | None, Clock | None]
+
+
+def clocks_for(data: Interactions) -> Clocks:
+    """A user's mood changes within a sitting, and an item's standing only over a good part of the whole span."""
+    if data.times is None or data.time_span is None:
+        return None, None
+    span, step = data.time_span, data.times.step
+    return Clock.over(span, step, 1 << 29, int(K.get("us", 8))), Clock.over(span, step, int(K.get("it", 100)), 3)
+
+
 class Sampler:
     """`errors` is what the present draw leaves of each liking. Every step keeps it so."""
 
-    def __init__(self, data: Interactions, scale: Scale, size: int, *, timed: bool, implicit: bool) -> None:
-        self.scale = scale
-        times = data.times.seconds() if timed and data.times else None
-        user_clock = item_clock = user_drift = item_drift = None
-        if timed and data.times and data.time_span:
-            user_clock = Clock.over(data.time_span, data.times.step, 1 << 29, int(K.get("us", 8)))
-            item_clock = Clock.over(data.time_span, data.times.step, int(K.get("it", 100)), 3)
+    def __init__(self, data: Interactions, *, scale: Scale, clocks: Clocks, size: int, implicit: bool) -> None:
+        self.data, self.scale = data, scale
+        (user_clock, item_clock), user_drift, item_drift = clocks, None, None
+        times = data.times.seconds() if data.times else None
         users = data.user_codes
         in_time = Rows.of(users, data.item_codes, len(data.users), user_clock, times)
         by_user = Rows(in_time.starts, in_time.others, np.arange(len(data), dtype=np.uint32))
@@ -57,9 +66,25 @@ class Sampler:
     def state(self) -> list[Array]:
         return [self.errors, *self.users.state, *self.items.state, *(self.likings.state if self.likings else [])]
 
-    def sweep(self, number: int, rng: np.random.Generator, *, burning_in: bool) -> None:
+    def continue_from(self, earlier: "Sampler", rng: np.random.Generator) -> None:
+        """Start from where a chain on nearly the same ratings stands."""
+        users, items, chance = self.users, self.items, Chance.of(rng)
+        users.continue_from(earlier.users)
+        items.continue_from(earlier.items)
+        owners, others = self.data.user_codes, users.rows.others
+        self.errors -= dot_products(users.vectors, owners, as_design(items.vectors), others) + items.vectors[others, 0]
+        if self.likings and earlier.likings:
+            self.likings.continue_from(earlier.likings)
+        for _ in range(2):
+            for side, other in ((items, users), (users, items)):
+                if side.drift:
+                    side.drift.draw((other.roots, side.roots), chance, self.errors)
+            if self.likings:
+                self.likings.draw((items.roots, users.roots), chance, self.errors)
+
+    def sweep(self, number: int, rng: np.random.Generator) -> None:
         chance, settled = Chance.of(rng), number >= _SETTLING_SWEEPS
-        pace, overshoot = 1.0 if burning_in else K.get("pace", 0.3), K.get("over", 0.5) * settled
+        pace, overshoot = 1.0 if number < 20 else K.get("pace", 0.3), K.get("over", 0.5) * settled
         self.items.draw(self.users, chance, self.errors, pace, overshoot)
         self.users.draw(self.items, chance, self.errors, pace, overshoot)
         if number >= K.get("hold", 2):

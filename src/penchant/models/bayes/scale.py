@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import Array, Doubles, Floats, Longs
+from penchant.arrays import Array, Doubles, Floats
 from penchant.data.interactions import Interactions
 from penchant.kernels.ordinal import draw_cuts, draw_likings, expect_ratings
 from penchant.models.bayes.chance import Chance
@@ -112,6 +112,10 @@ class Likings:
     @property
     def state(self) -> list[Array]:
         return [self.cuts, self.values, self._usual_logs, self._log_precisions]
+
+    def continue_from(self, earlier: "Likings") -> None:
+        self.cuts[:], self._usual_logs[:] = earlier.cuts, earlier._usual_logs
+        self._log_precisions[:] = earlier._log_precisions
 
     def draw(self, roots: tuple[Floats, Floats], chance: Chance, errors: Floats) -> None:
         rows = self._rows

@@ -7,7 +7,6 @@ import numpy as np
 from penchant.arrays import Array, Floats, aligned_zeros, padded
 from penchant.models.bayes.chance import Chance
 from penchant.models.bayes.drift import Drift
-from penchant.models.bayes.knobs import K
 from penchant.models.bayes.prior import Prior
 from penchant.models.bayes.rows import Rows
 from penchant.sparse import Sparse
@@ -35,6 +34,10 @@ class Side:
     def state(self) -> list[Array]:
         drift = [self.drift.drifts, self.drift.clock.variances] if self.drift else []
         return [self.vectors, self.roots, *drift, *self.prior.state]
+
+    def continue_from(self, earlier: "Side") -> None:
+        self.vectors[:], self.roots[:] = earlier.vectors, earlier.roots
+        self.prior.continue_from(earlier.prior)
 
     def draw(self, other: "Side", chance: Chance, errors: Floats, pace: float, overshoot: float) -> None:
         roots = (other.roots, self.roots)

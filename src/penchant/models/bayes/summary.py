@@ -1,0 +1,60 @@
+"""From the running means of a finished chain to the posterior that is saved."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from penchant.data.features import attribute_features
+from penchant.data.interactions import Interactions
+from penchant.data.pairs import Pairs
+from penchant.models.bayes.average import Average, SideAverage
+from penchant.models.bayes.drift import TICKS
+from penchant.models.bayes.newcomers import from_attributes
+from penchant.models.bayes.posterior import Posterior, precision_of, take_biases
+from penchant.models.bayes.profile import Profile
+from penchant.models.bayes.scale import LEVELS, Scale
+from penchant.sparse import Sparse
+
+_CALIBRATION_PAIRS = 4000
+
+
+def summarised(data: Interactions, scale: Scale, average: Average, rng: np.random.Generator) -> Posterior:
+    users, items = average.users, average.items
+    user_profile, item_profile = Profile.of(users), Profile.of(items)
+    features, unrated = attribute_features(data.catalogue, data.items), data.item_counts == 0
+    items.vectors[unrated] = from_attributes(items.vectors, data.item_counts, features)[unrated]
+    items.doubts[unrated] = item_profile.doubts[0]
+    # A guest has no attributes, and is given the usual ones.
+    activity_weights, implicit_weights, attribute_weights = average.weights
+    held = attribute_features(data.user_attributes, data.users).take(np.flatnonzero(data.user_counts))
+    activity_weights[0] += np.bincount(held.columns, held.values, held.width) / held.shape[0] @ attribute_weights
+    usual_cuts = average.cuts[data.user_counts > 0].mean(axis=0, dtype=np.float64).astype(np.float32)
+    posterior = Posterior(
+        data=data,
+        scale=replace(scale, cuts=usual_cuts),
+        user_profile=user_profile,
+        item_profile=item_profile,
+        user_biases=take_biases(users.vectors),
+        item_biases=take_biases(items.vectors),
+        user_vectors=users.vectors,
+        item_vectors=items.vectors,
+        user_noises=users.noises,
+        item_noises=items.noises,
+        user_doubts=users.doubts,
+        item_doubts=items.doubts,
+        user_pulls=_pulls(users),
+        item_pulls=_pulls(items),
+        user_cuts=average.cuts,
+        described=(features.counts > 0).astype(np.float32),
+        activity_weights=activity_weights,
+        implicit_weights=implicit_weights,
+        user_precision=precision_of(average.covariance),
+        reaches=np.zeros(len(LEVELS), np.float32),
+    )
+    pairs = Pairs.of(data).take(rng.integers(len(data), size=_CALIBRATION_PAIRS))
+    return replace(posterior, reaches=posterior.scale.reaches(*posterior.outlook(pairs)))
+
+
+def _pulls(average: SideAverage) -> Sparse:
+    drift = average.side.drift
+    return drift.by_tick(average.pulls) if drift else Sparse.empty(len(average.vectors), TICKS)
