@@ -145,7 +145,7 @@ def index_in_order(
 
 @inlined
 def _keep_least(keys: Narrow, row: Any, kept: int) -> None:
-    """Quickselect, with no branch in its inner loop: move a row's least keys to its front, the greatest of them last."""
+    """Move a row's least keys to its front, the greatest of them last: quickselect with no branch in its loop."""
     low, high = 0, keys.shape[1] - 1
     while low < high:
         pivot, keys[row, (low + high) // 2] = keys[row, (low + high) // 2], keys[row, high]

@@ -68,9 +68,10 @@ def find_tastes(
 @kernel
 def step_vectors(
     first: int, last: int, starts: Longs, users: Indices, ratings: Floats, seed: int, share: np.float32,
-    biases: Floats, tastes: Floats, pulls: Floats, penalties: Floats, rate: np.float32, vectors: Floats, squares: Floats,
+    biases: Floats, tastes: Floats, pulls: Floats, penalties: Floats, rate: np.float32,
+    vectors: Floats, squares: Floats,
 ) -> None:  # fmt: skip
-    """One AdaGrad step for each item in the batch. `penalties` is what one rating adds to the penalty on its vectors."""
+    """One AdaGrad step for each item in the batch. `penalties` is each rating's share of its vectors' penalty."""
     slopes, entries = np.empty((3, vectors.shape[2]), np.float32), np.empty(len(biases), np.int64)
     asked = vectors[ASKED]
     for item in range(first, last):

@@ -14,7 +14,7 @@ def weigh_classes(
     first: int, last: int, starts: Longs, items: Indices, residuals: Floats, shares: Floats, sums: Floats,
     members: Floats, prior: np.float32, fits: Floats,
 ) -> None:  # fmt: skip
-    """Half the squared error that each class's means save a user. The user is left out of them, or would fit by echo."""
+    """Half the squared error that each class's means save a user. Left in them, a user would fit by echo."""
     for user in range(first, last):
         for lane in range(0, shares.shape[1], LANES):
             own, fit = load(shares, (user, lane)), splat(0)

@@ -34,8 +34,9 @@ def _spread(row: Any, starts: Longs, columns: Indices, values: Floats, present: 
 
 @kernel
 def average_pairs(
-    first: int, last: int, groups: Longs, targets: Codes, starts: Longs, columns: Indices, residuals: Floats, width: int,
-    pool_starts: Longs, neighbours: Indices, weights: Floats, count: int, damping: np.float32, averages: Floats,
+    first: int, last: int, groups: Longs, targets: Codes, starts: Longs, columns: Indices, residuals: Floats,
+    width: int, pool_starts: Longs, neighbours: Indices, weights: Floats, count: int, damping: np.float32,
+    averages: Floats,
 ) -> None:  # fmt: skip
     """For each row of residuals and each target in its group, average over the target's nearest that are in the row."""
     spread_out = np.zeros((width, 2), np.float32)

@@ -1,4 +1,4 @@
-"""Slope One. Row `i` of the table holds, for each item `j`, the sum of `r_i - r_j` and the count of their common raters."""
+"""Slope One. The table holds, for items `i` and `j`, the sum of `r_i - r_j` over their common raters, and the count."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ def sum_for_pairs(
     first: int, last: int, groups: Longs, users: Codes, starts: Longs, items: Indices, ratings: Floats,
     table_starts: Longs, others: Indices, differences: Floats, counts: Floats, sums: Floats,
 ) -> None:  # fmt: skip
-    """For each item and each user in its group: the sum of the votes that their ratings cast for it, and their number."""
+    """For each item and each user in its group: the sum of the user's votes for it, and their number."""
     row = np.zeros((len(table_starts) - 1, 2), np.float32)
     for item in range(first, last):
         if groups[item] == groups[item + 1]:

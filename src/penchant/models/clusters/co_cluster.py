@@ -7,7 +7,7 @@ import numpy as np
 from penchant.arrays import Floats, in_lanes, padded
 from penchant.data.interactions import Interactions
 from penchant.models.biases import Biases
-from penchant.models.clusters.groups import GroupScorer, evidence
+from penchant.models.clusters.groups import GroupScorer, evidence, precision_of
 from penchant.models.model import Model
 from penchant.models.run import Run
 from penchant.models.settings import setting
@@ -16,7 +16,6 @@ from penchant.models.shapes.vectors import dot_products
 from penchant.records import floats
 from penchant.sparse import Sparse
 
-_LEAST_VARIANCE = 1e-4
 _HELD_BACK, _FEWEST_TO_HOLD = 0.04, 2000
 _BLOCK_PRIOR = 10
 """A block's mean is shrunk as if it held this many more residuals of zero."""
@@ -65,7 +64,10 @@ class CoCluster(Model):
     item_clusters: int = setting(16, "How many clusters of items there are.", low=1, high=1024, search=(3, 64))
     epochs: int = setting(14, "Rounds of moving the items and then the users.", low=1, search=(5, 40))
     evidence: float = setting(
-        3.0, "How much a cluster must raise a user's or item's log-likelihood to take it in.", low=0, search=(0, 8)
+        3.0,
+        "How much a cluster must raise a user's or item's log-likelihood to take it in while training.",
+        low=0,
+        search=(0, 8),
     )
 
     def train(self, data: Interactions, run: Run) -> CoClusterScorer:
@@ -75,7 +77,7 @@ class CoCluster(Model):
         is_held = run.rng(2).random(len(data), np.float32) < (_HELD_BACK if len(data) >= _FEWEST_TO_HOLD else 0)
         by_user = residuals.keep(~is_held)
         by_item = by_user.transposed()
-        precision = 1 / max(float(np.square(by_user.values).mean()), _LEAST_VARIANCE * data.spread**2)
+        precision = precision_of(by_user, data.spread)
         users, items = (
             memberships(run.rng(side).random((size, clusters), np.float32), -1)
             for side, (size, clusters) in enumerate(
@@ -102,6 +104,7 @@ class CoCluster(Model):
             log_priors=np.zeros(self.user_clusters, np.float32),
             precision=precision,
             blocks=blocks,
-            needed=self.evidence,
+            # With the means settled, a wrong choice no longer feeds back into them.
+            needed=self.evidence / 2,
         )
         return replace(scorer, **scorer.solve_users())

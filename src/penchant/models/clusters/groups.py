@@ -13,12 +13,17 @@ from penchant.records import expect, floats
 from penchant.sparse import Sparse
 
 _PATH_STEPS = 32
+_LEAST_VARIANCE = 1e-4
 
 
 def softmax(logits: Array) -> Floats:
     # The floor keeps subnormal numbers, which are slow, out of later products.
     odds = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -40), dtype=np.float32)
     return odds / odds.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def precision_of(residuals: Sparse, spread: float) -> float:
+    return 1 / max(float(np.square(residuals.values).mean()), _LEAST_VARIANCE * spread**2)
 
 
 def evidence(residuals: Sparse, means: Floats, precision: float) -> Floats:

@@ -1,6 +1,6 @@
 """Latent classes of users, fitted by tempered expectation-maximisation (Hofmann 2004; Marlin 2004)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,15 +8,13 @@ from penchant.arrays import Floats, aligned_zeros, padded
 from penchant.data.interactions import Interactions
 from penchant.kernels.mixture import weigh_classes
 from penchant.models.biases import Biases
-from penchant.models.clusters.groups import GroupScorer, softmax
+from penchant.models.clusters.groups import GroupScorer, precision_of, softmax
 from penchant.models.model import Model
 from penchant.models.run import Run
 from penchant.models.settings import setting
 from penchant.models.shapes.summed import sums_over
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, row_spans
-
-_LEAST_VARIANCE = 1e-4
 
 
 def class_means(by_item: Sparse, shares: Floats, prior: float) -> Floats:
@@ -48,10 +46,10 @@ class Mixture(Model):
     classes: int | None = setting(None, "How many classes of users there are.", low=1, high=4096, search=(4, 128))
     epochs: int = setting(30, "Rounds of placing the users and then averaging each class.", low=1, search=(10, 60))
     prior: float = setting(
-        6.0, "Pulls a class's opinion towards the baseline, as this many members would.", low=0.001, search=(1, 30)
+        5.0, "Pulls a class's opinion towards the baseline, as this many members would.", low=0.001, search=(1, 30)
     )
-    temperature: float = setting(
-        1.5, "Above 1, spreads a user over more classes than the evidence says.", low=0.01, search=(1, 10)
+    temperature: float | None = setting(
+        None, "Above 1, spreads a user over more classes than the evidence says.", low=0.01, search=(1, 10)
     )
 
     def train(self, data: Interactions, run: Run) -> MixtureScorer:
@@ -60,8 +58,9 @@ class Mixture(Model):
         biases = Biases.fit(data)
         by_user = biases.residuals(data.by_user)
         by_item, present = by_user.transposed(), data.user_counts > 0
-        variance = max(float(np.square(by_user.values).mean()), _LEAST_VARIANCE * data.spread**2)
-        precision = 1 / (variance * self.temperature)
+        # One class cannot describe a long history, whose evidence would make it certain.
+        temperature = self.temperature or float(np.clip(data.user_counts[present].mean() ** 0.5 / 5, 1, 3))
+        precision = precision_of(by_user, data.spread) / temperature
         shares = aligned_zeros(len(data.users), padded(classes))
         shares[np.arange(len(shares)), run.rng().integers(classes, size=len(shares))] = 1
         fits, log_priors = aligned_zeros(*shares.shape), np.zeros(classes, np.float32)
@@ -74,7 +73,7 @@ class Mixture(Model):
             shares[:, :classes] = placed = softmax(logits)
             # The log of the normaliser, read off the likeliest class.
             run.record(epoch, log_likelihood=(logits.max(axis=1) - np.log(placed.max(axis=1))).sum() / len(data))
-        scorer = MixtureScorer(
+        return MixtureScorer(
             **MixtureScorer.baseline_fields(data, biases),
             user_vectors=shares,
             item_vectors=class_means(by_item, shares, self.prior),
@@ -82,4 +81,3 @@ class Mixture(Model):
             precision=precision,
             prior=self.prior,
         )
-        return replace(scorer, **scorer.solve_users())

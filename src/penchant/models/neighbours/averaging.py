@@ -1,4 +1,4 @@
-"""A rating is a centre, such as a baseline, plus the weighted average of what the neighbours' ratings leave of theirs."""
+"""A rating is a centre, such as a baseline, plus the weighted average of the neighbours' residuals."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -91,7 +91,10 @@ class AveragingScorer(Scorer):
 
     @derived
     def _trained(self) -> Self:
-        return self
+        """With the training users' centres. Only a scorer that was saved with its guests has to solve them again."""
+        if self.guests is None:
+            return self
+        return replace(self, guests=None, **self._parts(lambda part: part.fold_in(self.data)))
 
     @property
     def _rule(self) -> tuple[int, np.float32]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from penchant.models.run import Run
 from penchant.records import Record, expect
 from penchant.reporting import tracked
 from penchant.sparse import Sparse
-from penchant.threads import over_spans, parallel_map, row_spans, spans
+from penchant.threads import over_spans, row_spans, spans
 
 _PAIRS_PER_BAND, _PAIRS_PER_TASK, _ENTRIES_PER_TASK = 1 << 22, 1 << 18, 1 << 15
 _WEAKEST = 1e-12
@@ -120,11 +121,12 @@ class Comparison(Record):
             lists.offer(first, found)
             return lists.of_use_to_others(found)
 
-        cost = starts_from(np.maximum(room / _PAIRS_PER_TASK, rows.counts[order] / _ENTRIES_PER_TASK) * 1e6 // 1)
+        entries = starts_from(rows.counts[order])
         for first, last in tracked(row_spans(starts_from(room), max(_PAIRS_PER_BAND, 16 * height)), "comparing"):
-            tasks = row_spans(cost[first : last + 1] - cost[first], 1_000_000 * (1 + height // _PAIRS_PER_TASK))
-            found = parallel_map(lambda task: compare(first + task[0], first + task[1]), tasks)
-            lists.offer(0, _stacked(found).transposed(), offset=first)
+            by_work = row_spans(entries[first : last + 1] - entries[first], max(_ENTRIES_PER_TASK, height // 4))
+            by_room = row_spans(starts_from(room[first:last]), max(_PAIRS_PER_TASK, height))
+            tasks = list(pairwise(first + np.union1d(by_work, by_room)))
+            lists.offer(0, _stacked(over_spans(compare, tasks)).transposed(), offset=int(first))
         return lists.finished(np.argsort(order), order)
 
     def check(self) -> None:

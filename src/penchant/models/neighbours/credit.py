@@ -1,4 +1,4 @@
-"""Helpers of user neighbours, on ratings and on picks alike."""
+"""What user neighbours need on ratings and on picks alike: who is who, and which items get the credit."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The factorised neighbourhood (Koren 2010): learned weights between all items, or all users, as products of vectors."""
+"""The factorised neighbourhood (Koren 2010): weights between all items, or all users, as products of vectors."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -37,7 +37,7 @@ def _tastes(residuals: Sparse, rated: Floats, seen: Floats) -> Floats:
 
 @dataclass(frozen=True, kw_only=True)
 class FactorNeighbourScorer(SummedScorer):
-    """A user's vector is the sum over their items of `residual * rated vector + seen vector`, over the root of their number."""
+    """A user's vector is the sum of `residual * rated vector + seen vector` over their `n` items, over root `n`."""
 
     rated_vectors: Floats = floats("items", "width")
     seen_vectors: Floats = floats("items", "width")

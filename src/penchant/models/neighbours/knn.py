@@ -23,6 +23,7 @@ from penchant.sparse import Sparse
 
 Similarity = Literal["residual", "pearson", "cosine", "msd", "equal", "jaccard", "bm25"]
 _FOR_PICKS = {"cosine": COSINE, "jaccard": JACCARD, "bm25": PRODUCT}
+_FOR_RATINGS_ONLY = ("centre", "residuals_of", "negative", "damping", "pool")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +31,12 @@ class _KNN(Model):
     ranks = True
     of_users: ClassVar[bool]
 
-    neighbours: int | None = setting(
-        None, "How many of the nearest take part in a score.", low=1, high=1 << 20, search=(5, 300)
-    )
+    neighbours: int | None = setting(None, "How many of the nearest take part in a score.", low=1, search=(5, 300))
     similarity: Similarity | None = setting(
         None,
-        "On ratings: residual (the default; the cosine of what the baseline leaves), pearson, cosine, msd (mean squared "
-        "difference) or equal (chosen by pearson, weighted alike). On picks: cosine (the default), jaccard or bm25.",
+        "On ratings: residual (the default; the cosine of what the baseline leaves), pearson, cosine, msd "
+        "(mean squared difference) or equal (chosen by pearson, weighted alike). "
+        "On picks: cosine (the default), jaccard or bm25.",
     )
     shrinkage: float | None = setting(
         None,
@@ -64,7 +64,7 @@ class _KNN(Model):
         "set shrinkage to 0.",
         low=0,
     )
-    pool: int = setting(400, "On ratings, how many of the nearest are kept to choose from.", low=1, high=1 << 30)
+    pool: int = setting(400, "On ratings, how many of the nearest are kept to choose from.", low=1)
     binary: bool = setting(False, "On ratings, rank by what people liked, where a low rating means seen but not liked.")
     count_weight: float = count_weight_setting()
     recency: float | None = recency_setting()
@@ -73,6 +73,8 @@ class _KNN(Model):
         if data.kind == "implicit" or self.binary or self.similarity in ("jaccard", "bm25"):
             return self._on_picks(data, run)
         if isinstance(self.residuals_of, Model):
+            if self.centre != "baseline":
+                raise SettingError(f"residuals_of is itself the centre, so leave out centre={self.centre}.")
             return self.on_residuals(self.residuals_of.trained(data, run.child(self.residuals_of.name)), run)
         if self.centre == "plain":
             return self.on_residuals(BiasScorer.of_means(data, user_penalty=0.0, item_penalty=0.0), run)
@@ -83,9 +85,9 @@ class _KNN(Model):
         if not baseline.rates:
             raise SettingError("residuals_of needs a model that predicts ratings, such as svd or baseline.")
         data, similarity, count = baseline.data, self.similarity or "residual", self.neighbours or 50
-        shrinkage = 200.0 if self.shrinkage is None else self.shrinkage
+        shrinkage = (100.0 if self.of_users else 200.0) if self.shrinkage is None else self.shrinkage
         by_the_book = self.similarity is not None or shrinkage == 0
-        amplification = self.amplification or (1.0 if by_the_book else _amplification_for(data))
+        amplification = self.amplification or (1.0 if by_the_book or self.of_users else _amplification_for(data))
         # As much as four neighbours whose similarity could be chance.
         damping = 0.0 if by_the_book else 4 * (20 / (shrinkage + 100)) ** amplification
         means = self._means(data) if self.centre in ("mean", "z-score") or similarity in ("pearson", "equal") else None
@@ -108,7 +110,7 @@ class _KNN(Model):
                 kept=max(self.pool, count),
                 amplification=amplification,
             ),
-            count=count,
+            count=min(count, len(data)),
             damping=damping if self.damping is None else self.damping,
         ).with_pool(run)
 
@@ -116,6 +118,9 @@ class _KNN(Model):
         similarity = self.similarity or "cosine"
         if similarity not in _FOR_PICKS:
             raise SettingError(f"similarity={similarity} compares ratings. For picks, use cosine, jaccard or bm25.")
+        defaults = type(self)().settings
+        for name in (name for name in _FOR_RATINGS_ONLY if self.settings[name] != defaults[name]):
+            raise SettingError(f"{name} is for predicting ratings, and here {self.name} ranks picks. Leave it out.")
         comparison = Comparison(
             measure=_FOR_PICKS[similarity],
             shrinkage=5.0 if self.shrinkage is None else self.shrinkage,
@@ -139,7 +144,7 @@ class _KNN(Model):
 
 
 def _amplification_for(data: Interactions) -> float:
-    """1 where users and items have ten ratings each, and 2 from a hundred, where the nearest can be told from the rest."""
+    """From 1 at ten ratings for each user and item to 2 at a hundred, where the nearest stand out from the rest."""
     usual_count = len(data) / (np.count_nonzero(data.user_counts) * float(np.count_nonzero(data.item_counts))) ** 0.5
     return float(np.clip(np.log10(usual_count), 1, 2))
 
