@@ -1,6 +1,7 @@
 """Values and times in as few bytes a row as they allow."""
 
 from dataclasses import dataclass, replace
+from math import gcd
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,13 @@ import polars as pl
 from penchant.arrays import Array, Doubles, Floats, Longs, Narrow, narrowest
 from penchant.records import Record, all_finite, expect
 from penchant.storage import release
+from penchant.threads import over_spans, spans
 
 Rows = Array | slice
 ALL = slice(None)
 _COMPARED_LEVELS = 12
+_SAMPLE = 10_000
+_CACHED_ROWS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +29,15 @@ class Values(Record):
 
     @classmethod
     def encode(cls, values: Doubles) -> Self:
-        levels = np.unique(values) if len(values) < 10_000 else np.sort(pl.Series(values).unique().to_numpy())
-        if len(levels) > _COMPARED_LEVELS:
-            return cls(np.searchsorted(levels, values).astype(narrowest(len(levels))), levels)
-        codes = np.zeros(len(values), np.uint8)
-        for level in levels[1:]:
-            codes += values >= level
-        return cls(codes, levels)
+        # A sample nearly always shows the whole of a rating scale, and then a few comparisons give the codes.
+        levels = np.unique(values[:: len(values) // _SAMPLE + 1])
+        if len(levels) <= _COMPARED_LEVELS:
+            codes = np.zeros(len(values), np.uint8)
+            if all(over_spans(_code_by_comparing, spans(len(values), _CACHED_ROWS), values, levels, codes)):
+                return cls(codes, levels)
+        if len(values) >= _SAMPLE:
+            levels = np.sort(pl.Series(values).unique().to_numpy())
+        return cls(np.searchsorted(levels, values).astype(narrowest(len(levels))), levels)
 
     def floats(self, rows: Rows = ALL) -> Floats:
         return self.levels.astype(np.float32)[self.codes[rows]]
@@ -57,12 +63,14 @@ class Times(Record):
 
     @classmethod
     def encode(cls, times: Longs) -> Self:
-        origin = int(times.min()) if len(times) else 0
-        offsets = times - origin
-        step = 1 if np.gcd.reduce(offsets[:1000]) == 1 else int(np.gcd.reduce(offsets)) or 1
-        if step > 1:
-            offsets //= step
-        return cls(offsets.astype(cls.code_type(int(offsets.max(initial=0)))), origin, step)
+        origin, end = (int(times.min()), int(times.max())) if len(times) else (0, 0)
+        step = int(np.gcd.reduce(times[:: len(times) // _SAMPLE + 1] - origin, initial=end - origin)) or 1
+        while True:
+            codes = np.empty(len(times), cls.code_type((end - origin) // step))
+            common = gcd(*over_spans(_code_by_dividing, spans(len(times), _CACHED_ROWS), times, origin, step, codes))
+            if common in (0, step):
+                return cls(codes, origin, step)
+            step = common
 
     @staticmethod
     def code_type(largest: int) -> np.dtype[Any]:
@@ -82,3 +90,18 @@ def check_codes(codes: Narrow, limit: int, name: str) -> None:
     expect(codes.dtype.kind == "u" and codes.ndim == 1, f"{name} have the wrong type")
     expect(not len(codes) or codes.max() < limit, f"{name} point out of range")
     release(codes)
+
+
+def _code_by_comparing(first: int, last: int, values: Doubles, levels: Doubles, codes: Narrow) -> bool:
+    """Whether every value was one of the levels."""
+    values, codes = values[first:last], codes[first:last]
+    for level in levels[1:]:
+        codes += values >= level
+    return bool((levels.take(codes) == values).all())
+
+
+def _code_by_dividing(first: int, last: int, times: Longs, origin: int, step: int, codes: Narrow) -> int:
+    """The largest part of the step that divides every time."""
+    offsets = times[first:last] - origin
+    codes[first:last] = whole = offsets // step
+    return step if step == 1 or (whole * step == offsets).all() else int(np.gcd.reduce(offsets, initial=step))

@@ -1,6 +1,7 @@
 """Lists of items: what is in stock, allowed, denied or excluded."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,14 @@ import polars as pl
 from penchant.data.ids import id_text, id_texts
 from penchant.data.readers import names
 from penchant.data.readers.id_columns import clean_ids
-from penchant.data.readers.names import find_column
+from penchant.data.readers.names import find_column, plain
 from penchant.data.readers.numbers import parse_numbers
 from penchant.data.readers.parts import Hints, Part
 from penchant.data.readers.tables import EmptyTableError, whole_table
 from penchant.errors import DataError
+from penchant.reporting import notice
 
+_HEADING = re.compile(r"^(item|product|movie|sku|isbn|title|name)s?$|^(item|product|movie|stock)?(id|code|no)s?$")
 _STOCK_WORDS = {"y": "1", "in stock": "1", "instock": "1", "available": "1"} | dict.fromkeys(
     ("n", "out of stock", "outofstock", "sold out", "unavailable", "discontinued"), "0"
 )
@@ -27,18 +30,19 @@ def read_item_list(source: Any) -> list[str]:
         table = whole_table(source, Hints(names=("code",)))
     except EmptyTableError:
         return []
+    for text in table.notices:
+        notice(text)
     frame = table.frame
-    if not table.headed and (len(frame) == 1 or frame.width == 1):
-        return (
-            _ids(pl.concat(frame.cast(pl.String).get_columns()), table)
-            .drop_nulls()
-            .unique(maintain_order=True)
-            .to_list()
-        )
+    if frame.width == 1 or (not table.headed and len(frame) == 1):
+        cells = frame.cast(pl.String).get_columns()
+        if table.headed and table.from_file and not _HEADING.search(plain(frame.columns[0])):
+            # A word such as `book` could head the list, but could also be on it.
+            cells.append(pl.Series(frame.columns))
+        return _distinct(_ids(pl.concat(cells), table) if table.from_file else id_texts(pl.concat(frame.get_columns())))
     key = find_column(frame.columns, (*names.ITEM, "id", "code", *names.TITLE)) if table.headed else frame.columns[0]
-    if key is None and frame.width > 1:
+    if key is None:
         raise DataError(f"Cannot tell which column of {table.source} holds the items. Name that column item.")
-    ids = _ids(frame[key or frame.columns[0]], table)
+    ids = _ids(frame[key], table)
     stock = find_column([name for name in frame.columns if name != ids.name], names.STOCK)
     if not table.headed and frame.width == 2 and frame[:, 1].cast(pl.String).str.contains(r"^-?[\d.,]+$").all():
         stock = frame.columns[1]
@@ -47,7 +51,7 @@ def read_item_list(source: Any) -> list[str]:
         amounts = parse_numbers(words, table.locate, usual_decimal=table.usual_decimal)
         totals = pl.DataFrame({"id": ids, "amount": amounts}).group_by("id", maintain_order=True).sum()
         ids = totals.filter(pl.col("amount") > 0)["id"]
-    return ids.drop_nulls().unique(maintain_order=True).to_list()
+    return _distinct(ids)
 
 
 def item_ids(items: Any) -> list[str]:
@@ -62,4 +66,12 @@ def item_ids(items: Any) -> list[str]:
 
 
 def _ids(column: pl.Series, table: Part) -> pl.Series:
-    return clean_ids(column, lambda row: table.locate(row % len(table.frame))) if table.from_file else id_texts(column)
+    return (
+        clean_ids(column, lambda row: table.locate(row % max(len(table.frame), 1)))
+        if table.from_file
+        else id_texts(column)
+    )
+
+
+def _distinct(ids: pl.Series) -> list[str]:
+    return ids.drop_nulls().unique(maintain_order=True).to_list()

@@ -8,11 +8,13 @@ import numpy as np
 
 from penchant.arrays import Array, Codes, Doubles, Longs
 from penchant.records import Record, expect, stored_fields
+from penchant.threads import over_spans, parallel_map, spans
 
 Kind = Literal["ratings", "implicit"]
 
 LINE_TYPES = (np.int32, np.int32, np.float64, np.int64, np.int64)
 NO_TIME = np.iinfo(np.int64).min
+_WORTH_THREADS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +33,11 @@ class Lines(Record):
         return len(self.items)
 
     def take(self, chosen: Array | slice) -> Self:
-        columns: list[Any] = [None if column is None else column[chosen] for column in self.columns]
-        return type(self)(*columns)
+        def taken(column: Array | None) -> Any:
+            return None if column is None else column[chosen]
+
+        is_long = not isinstance(chosen, slice) and len(chosen) > _WORTH_THREADS
+        return type(self)(*(parallel_map(taken, self.columns) if is_long else map(taken, self.columns)))
 
     def followed_by(self, later: "Lines") -> "Lines":
         """Both sets of lines. Later lines that have no times count as happening at the last time seen."""
@@ -44,7 +49,10 @@ class Lines(Record):
     def merged(self, kind: Kind) -> "Lines":
         """One line per known user and item, sorted by both. The latest rating stands; counts add up."""
         lines = self if self.users.min(initial=0) >= 0 else self.take(self.users >= 0)
-        lines = Lines(lines.users, lines.items, lines.values, lines.times).take(_pair_order(lines.users, lines.items))
+        lines = Lines(lines.users, lines.items, lines.values, lines.times)
+        if all(over_spans(_pairs_rise, spans(max(len(lines) - 1, 0), _WORTH_THREADS), lines.users, lines.items)):
+            return lines
+        lines = lines.take(_pair_order(lines.users, lines.items))
         is_first = np.ones(len(lines), bool)
         is_first[1:] = (lines.items[1:] != lines.items[:-1]) | (lines.users[1:] != lines.users[:-1])
         if is_first.all():
@@ -76,15 +84,26 @@ class Lines(Record):
 
 def concatenated(parts: Sequence[Lines]) -> Lines:
     """The lines end to end. Where only some parts have times or orders, the others get `NO_TIME` or no order."""
-    columns: list[Any] = []
-    for pieces, blank in zip(
-        zip(*(part.columns for part in parts), strict=True), (-1, -1, 0, NO_TIME, -1), strict=True
-    ):
-        filled = (
-            np.full(len(part), blank) if piece is None else piece for piece, part in zip(pieces, parts, strict=True)
-        )
-        columns.append(None if all(piece is None for piece in pieces) else np.concatenate(list(filled)))
-    return Lines(*columns)
+
+    def column(position: int) -> Any:
+        pieces = [part.columns[position] for part in parts]
+        if all(piece is None for piece in pieces):
+            return None
+        blank = NO_TIME if stored_fields(Lines)[position] == "times" else -1
+        both = zip(pieces, parts, strict=True)
+        return np.concatenate([np.full(len(part), blank) if piece is None else piece for piece, part in both])
+
+    positions = range(len(LINE_TYPES))
+    return Lines(
+        *(parallel_map(column, positions) if sum(map(len, parts)) > _WORTH_THREADS else map(column, positions))
+    )
+
+
+def _pairs_rise(first: int, last: int, users: Codes, items: Codes) -> bool:
+    """Whether each of these lines comes before the next, by user and then item."""
+    this, following = slice(first, last), slice(first + 1, last + 1)
+    later_item = (users[following] == users[this]) & (items[following] > items[this])
+    return bool((later_item | (users[following] > users[this])).all())
 
 
 def _pair_order(users: Codes, items: Codes) -> Array | slice:

@@ -81,6 +81,12 @@ def read_pairs(source: Any, **options: Any) -> pl.DataFrame:
     return pl.concat(pieces, how="diagonal_relaxed")
 
 
+def options_like(data: Interactions) -> dict[str, Any]:
+    """The options with which to read further rows of this data, such as an update or a test file."""
+    zeros = "rating" if 0 in data.values.levels else "unrated" if data.unrated else None
+    return {"kind": data.kind, "zeros": zeros if data.kind == "ratings" else None}
+
+
 def already_read(source: Any) -> Interactions | None:
     """The source itself, or the contents of a prepared file, mapped."""
     if isinstance(source, str | os.PathLike) and len(os.fspath(source)) < 4096 and storage.contents(source) == PREPARED:
@@ -105,6 +111,8 @@ def _amended(data: Interactions, options: Options) -> Interactions:
         data = _without_items(data, excluded, notices)
     if options.zeros == "unrated" and data.kind == "ratings" and 0 in data.values.levels:
         raise DataError("The data was already read with 0 as a rating. Read its source again with --zeros unrated.")
+    if options.named_columns:
+        notice(f"The data was already read, so --{next(iter(options.named_columns))}-column does not apply to it.")
     for text in notices:
         notice(text)
     return replace(data, notices=(*data.notices, *notices)) if notices else data

@@ -9,6 +9,7 @@ import polars as pl
 from penchant.arrays import Codes, Mask
 from penchant.data.ids import Ids
 from penchant.data.lines import Lines, concatenated
+from penchant.threads import parallel_map
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,12 @@ def joined(batches: Sequence[Batch]) -> Batch:
         return batches[0]
     users, user_positions = united([batch.users for batch in batches])
     items, item_positions = united([batch.items for batch in batches])
-    parts = [
-        replace(batch.lines, users=user_at.take(batch.lines.users), items=item_at.take(batch.lines.items))
-        for batch, user_at, item_at in zip(batches, user_positions, item_positions, strict=True)
-    ]
+
+    def renumbered(position: int) -> Lines:
+        lines, user_at, item_at = batches[position].lines, user_positions[position], item_positions[position]
+        return replace(lines, users=user_at.take(lines.users), items=item_at.take(lines.items))
+
+    parts = parallel_map(renumbered, range(len(batches)))
     return Batch(concatenated(parts), users, items)
 
 

@@ -134,8 +134,12 @@ def _genres(column: pl.Series) -> pl.Series:
     else:
         text = column.cast(pl.String).str.replace(r"^\[(.*)\]$", "$1")
         listed = text.str.split(next((mark for mark in "|;" if text.str.contains(mark, literal=True).any()), ","))
-    genre = pl.element().str.normalize("NFC").str.strip_chars().str.strip_chars("'\"")
-    return listed.list.eval(genre.filter(~genre.is_in(_NO_GENRE)))
+    genre = pl.element().str.normalize("NFKC").str.strip_chars().str.strip_chars("'\".")
+    listed = listed.list.eval(genre.filter(~genre.is_in(_NO_GENRE)))
+    # However a genre was typed, it takes its commonest spelling.
+    counts = listed.explode().drop_nulls().rename("genre").value_counts().sort("count", "genre")
+    spellings = {name.lower(): name for name in counts["genre"]}
+    return listed.list.eval(pl.element().replace({name: spellings[name.lower()] for name in counts["genre"]}))
 
 
 def _typed(column: pl.Series, table: Part) -> pl.Series:

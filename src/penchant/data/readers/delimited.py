@@ -1,18 +1,21 @@
 """Delimited text: its separator and header are found here, and its rows are parsed by Polars."""
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 
+import numpy as np
 import polars as pl
 
 from penchant.data.readers import limits
 from penchant.data.readers.header import SAMPLE_ROWS, Header, Row, find_header, is_numeric, named_row, usual_width
 from penchant.data.readers.parts import DecimalMark, Hints, Part
 from penchant.errors import DataError
+from penchant.threads import over_spans, spans
 
 # Polars takes a separator of one byte, so this one stands in for MovieLens's `::`.
 _COLONS = "\x1f"
@@ -48,20 +51,22 @@ def delimited_parts(first: bytes, rest: Iterator[bytes], source: str, hints: Hin
     *above, body = first.split(b"\n", starts[header.first_row])
     line, notices = len(above) + 1, header.notices
     for block in chain([body], rest):
-        frame = parse_block(block, layout, line, hints.numeric if separator != ";" else set())
+        frame = parse_block(block, layout, line, hints.numeric if separator != ";" else {})
         locate = partial(locate_line, source, line, frame)
         part = Part(frame, source, locate, header.present, True, _USUAL_DECIMALS.get(separator), notices)
         yield _without_repeated_headers(part) if header.present else part
         line, notices = line + (block.count(b"\n") if b'"' in block else len(frame)), ()
 
 
-def parse_block(block: bytes, layout: Layout, first_line: int, numeric: set[str]) -> pl.DataFrame:
+def parse_block(block: bytes, layout: Layout, first_line: int, numeric: dict[str, type[pl.DataType]]) -> pl.DataFrame:
     """One row for each line or quoted run of lines, blank ones too."""
     names, separator = layout.header.names, layout.separator
     if separator == _COLONS:
         block = block.replace(b"::", _COLONS.encode())
+    if pl.Int64 in numeric.values() and _may_pad_integers(block, separator):
+        numeric = {name: dtype for name, dtype in numeric.items() if dtype != pl.Int64}
     if not (layout.padded and (separator == " " or f'{separator} "'.encode() in block)):
-        for typed in [numeric, set()] if numeric else [numeric]:
+        for typed in [numeric, {}] if numeric else [numeric]:
             with suppress(pl.exceptions.PolarsError):
                 return _parse_quickly(block, names, separator, typed)
     return _parse_leniently(block.decode(), layout, first_line)
@@ -72,7 +77,9 @@ def locate_line(source: str, first_line: int, frame: pl.DataFrame, row: int) -> 
     return f"{source}, line {first_line + row + sum(column.sum() for column in breaks):,}"
 
 
-def _parse_quickly(block: bytes, names: list[str], separator: str, numeric: set[str]) -> pl.DataFrame:
+def _parse_quickly(
+    block: bytes, names: list[str], separator: str, numeric: dict[str, type[pl.DataType]]
+) -> pl.DataFrame:
     # Polars unpacks whatever starts like a packed file, as `x^` does, and skips blank lines at the start.
     lead = b"" if block[:1].isdigit() else separator.join("0" * len(names)).encode() + b"\n"
     frame = pl.read_csv(
@@ -80,10 +87,24 @@ def _parse_quickly(block: bytes, names: list[str], separator: str, numeric: set[
         has_header=False,
         separator=separator,
         quote_char='"' if separator != _COLONS and b'"' in block else None,
-        schema={name: pl.Float64 if name in numeric else pl.String for name in names},
+        schema={name: numeric.get(name, pl.String) for name in names},
         missing_columns="insert",
     )
     return frame.slice(1) if lead else frame
+
+
+def _may_pad_integers(block: bytes, separator: str) -> bool:
+    """Whether any field could start with a plus, or with a zero that another digit follows."""
+    if b"+" in block or re.match(rb"0\d", block):
+        return True
+    codes = np.frombuffer(block, np.uint8)
+
+    def has_leading_zero(first: int, last: int) -> bool:
+        before, zero, after = codes[first:last], codes[first + 1 : last + 1], codes[first + 2 : last + 2]
+        starts_field = (before <= ord('"')) | (before == ord(separator))
+        return bool((starts_field & (zero == ord("0")) & (after - ord("0") < 10)).any())
+
+    return any(over_spans(has_leading_zero, spans(max(len(codes) - 2, 0), 1 << 18)))
 
 
 def _parse_leniently(text: str, layout: Layout, first_line: int) -> pl.DataFrame:

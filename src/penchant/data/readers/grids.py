@@ -23,7 +23,8 @@ def is_grid(part: Part, options: Options) -> bool:
         # The gaps of a bare grid fall where a table would have ids.
         has_gaps = frame.width > 2 and any(_cells(column).is_in(["?", "-"]).any() for column in frame[:, :2])
         is_matrix = not part.from_file and frame.width > 4
-        return (has_gaps or is_matrix) and all(_is_numbers(column, below=101) for column in frame[:, :50])
+        return (has_gaps or is_matrix) and _is_numbers(frame, below=101)
+    frame = _labels_first(frame)
     corner, *others = frame.columns
     has_user = find_column(others, names.USER) or find_column(others, names.ORDER)
     if len(others) < 2 or has_user or find_column(others, (*names.ITEM, *names.RATING, *names.COUNT)):
@@ -31,13 +32,14 @@ def is_grid(part: Part, options: Options) -> bool:
     if corner != "column 1" and plain(corner) not in (*names.USER, *names.ITEM, *names.TITLE, "id"):
         return False
     labels = _cells(frame.to_series())
-    return labels.filter(labels != "").is_unique().all() and all(_is_numbers(column) for column in frame[:, 1:50])
+    return labels.filter(labels != "").is_unique().all() and _is_numbers(frame[:, 1:], below=1e8)
 
 
 def ungridded(part: Part, options: Options, rows_before: int) -> Part:
     """Columns `user`, `item` and `value`. A bare grid counts its rows and columns from 1, or in Python from 0."""
     frame = part.frame
     if part.headed:
+        frame = _labels_first(frame)
         labels, frame = frame.to_series(), frame[:, 1:]
         headings = pl.Series(frame.columns, dtype=pl.String)
         if not part.from_file and (integers := as_integers(headings)) is not None:
@@ -69,7 +71,13 @@ def _cells(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
 
 
-def _is_numbers(column: pl.Series, below: float = 1e8) -> bool:
-    cells = _cells(column)
+def _labels_first(frame: pl.DataFrame) -> pl.DataFrame:
+    labels = find_column(frame.columns, ("user", "userid"))
+    return frame if labels is None else frame.drop(labels).insert_column(0, frame[labels])
+
+
+def _is_numbers(frame: pl.DataFrame, below: float) -> bool:
+    """Whether nearly every filled cell is a number, so that a stray word is reported as one."""
+    cells = pl.concat([_cells(column) for column in frame[:, :50]])
     numbers = cells.filter(~cells.is_in(MISSING)).str.replace(",", ".").cast(pl.Float64, strict=False)
-    return numbers.null_count() <= len(cells) / 5 and (numbers.abs() < below).all()
+    return numbers.null_count() <= len(numbers) / 5 and (numbers.abs() < below).all()

@@ -12,6 +12,7 @@ from penchant.reporting import counted
 
 SAMPLE_ROWS = 60
 _NUMBER_OR_DATE = re.compile(r"[-+\u2212]?\.?\d[\d\s.,:/+\-TZeE]*")
+_UNIT = re.compile(r"[-$%\u00a3\u20ac]*")
 _COMMENT = re.compile(r"#(?!\w)|//|```|sep=")
 
 Row = Sequence[str]
@@ -31,12 +32,22 @@ def find_header(rows: Sequence[Row], hints: Hints, source: str) -> Header:
     start = named_row(rows, hints)
     present = start is not None
     if start is None:
-        start = _first_full_row(rows)
+        # A grid has only the one usual name, in its corner.
+        corners = (position for position, row in enumerate(rows[:3]) if len(row) > 2 and plain(row[0]) == "user")
+        start = next(corners, _first_full_row(rows))
         present = start < len(rows) and _looks_like_header(rows[start], rows[start + 1 :], hints)
     names = column_names(rows[start]) if present else numbered_columns(usual_width(rows[start:]))
     above = sum(any(row) and not _COMMENT.match(row[0]) for row in rows[:start])
     notices = (f"Skipped {counted(above, 'line')} above the table in {source}.",) if above else ()
-    return Header(names, start + present, present, notices)
+    below = {cell for row in rows[start + 1 : start + 2] for cell in row}
+    has_units_row = (
+        present
+        and len(names) > 1
+        and bool(below - {""})
+        and all(_UNIT.fullmatch(cell) for cell in below)
+        and not hints.grid
+    )
+    return Header(names, start + present + has_units_row, present, notices)
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -46,9 +57,10 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def named_row(rows: Sequence[Row], hints: Hints) -> int | None:
     """The first row that has two known column names, or one if the table has one column."""
+    width = usual_width(rows)
     alone = all(sum(map(bool, row)) <= 1 for row in rows)
     for position, row in enumerate(rows):
-        if sum(is_numeric(cell) for cell in row) > 1:
+        if len(row) == width and all(row) and sum(map(is_numeric, row[:200])) > 1:
             return None
         set_apart = all(not any(above) or _COMMENT.match(above[0]) for above in rows[max(position - 1, 0) : position])
         if len(_known_names(row, hints)) >= (1 if alone and set_apart else 2):

@@ -11,7 +11,9 @@ from penchant.data.readers.parts import Locate, by_row
 from penchant.errors import DataError
 
 _WIDENED = r"^(-?[0-9]+)[.,]0+$"
-_ROUNDED = r"^[0-9][.,][0-9]+E\+[0-9]{2}$"
+_GROUPED = r"^[1-9][0-9]{0,2}([.,\s][0-9]{3})+$"
+_EXPONENT = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}$"
+_ROUNDED_FROM = 1e11
 _ALWAYS_MISSING = ("", "\\N", "NULL", "#N/A", "<NA>")
 
 
@@ -53,12 +55,27 @@ def encode_ids(column: pl.Series, locate: Locate, *, from_file: bool) -> tuple[I
 def _cleaned(text: pl.Series, locate: Locate) -> pl.Series:
     # The apostrophe is the one that keeps a spreadsheet from running a cell.
     text = text.str.strip_chars().str.normalize("NFC").str.replace(r"^'([=+\-@])", "$1")
-    refuse_any(text.str.contains(_ROUNDED), text, locate, "was rounded by a spreadsheet. Export the ids as text")
-    is_widened = text.str.contains(_WIDENED)
-    if is_widened.any() and not (text.str.contains(r"^[0-9]+\.[0-9]+$") & ~is_widened).any():
-        text = text.str.replace(_WIDENED, "$1")
+    if text.str.contains(r"[.,+\s\uff10-\uff19]").any():
+        text = _as_plain_numbers(text, locate)
     # `NA` or `None` could be a name, but not among ids that all hold digits.
     is_missing = text.str.to_lowercase().is_in(MISSING)
     if not text.filter(~is_missing).str.contains("[0-9]").all():
         is_missing = text.is_in(_ALWAYS_MISSING)
     return text.set(is_missing, None)  # type: ignore[arg-type]
+
+
+def _as_plain_numbers(text: pl.Series, locate: Locate) -> pl.Series:
+    """Whole numbers that were saved as `17850.0`, `17,850`, `1e+05` or in full-width digits, as plain digits."""
+    text = text.str.normalize("NFKC").zip_with(text.str.contains(r"^[\uff10-\uff19]+$"), text)
+    has_exponent = text.str.contains(_EXPONENT)
+    numbers = text.set(~has_exponent, None).str.replace(",", ".").cast(pl.Float64)  # type: ignore[arg-type]
+    refuse_any(numbers >= _ROUNDED_FROM, text, locate, "was rounded by a spreadsheet. Export the ids as text")
+    text = numbers.cast(pl.Int64).cast(pl.String).zip_with((numbers % 1 == 0).fill_null(False), text)
+    is_widened, is_grouped = text.str.contains(_WIDENED), text.str.contains(_GROUPED)
+    is_short = text.str.contains("^[0-9]{0,3}$")
+    if (is_grouped | is_short).all() and (is_short.any() or not is_widened.all()):
+        # `1.001` beside `1` may well be an id of its own.
+        return text.str.replace_all(r"[,\s]", "")
+    if (text.str.contains(r"^[0-9]+[.,][0-9]+$") & ~is_widened).any():
+        return text
+    return text.str.replace(_WIDENED, "$1")

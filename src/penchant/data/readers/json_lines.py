@@ -14,7 +14,7 @@ from penchant.data.readers.frames import frame_of, framed_parts
 from penchant.data.readers.parts import Part
 from penchant.errors import DataError
 
-LINES_START = re.compile(rb'\s*\{\s*["}]')
+LINES_START = re.compile(rb'\s*(//.*\s*)?\{\s*["}]')
 ARRAY_START = re.compile(rb"\s*\[\s*(\{|\[|\]\s*$)")
 _SAMPLE_LINES = 2000
 

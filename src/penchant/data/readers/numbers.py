@@ -9,6 +9,8 @@ MISSING = ("", "?", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "<na>", "nan",
 """What stands for an empty cell, in lower case."""
 
 _MARKS = {"point": ".", "comma": ","}
+_GAP = "[ '\u2019]"
+_IN_DOUBT = "could have a decimal mark or a thousands mark. Say which with --decimal point or --decimal comma"
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -28,7 +30,8 @@ def parse_numbers(
     else:
         text = as_text(column, locate)
         numbers = text.cast(pl.Float64, strict=False)
-        if numbers.null_count() > text.null_count() or "comma" in (decimal, usual_decimal):
+        may_be_grouped = (decimal or usual_decimal) != "point" and text.str.contains(r"\.\d{3}$").any()
+        if numbers.null_count() > text.null_count() or may_be_grouped or decimal == "comma":
             numbers = _from_spellings(text, locate, decimal, usual_decimal)
     if numbers.is_finite().all():
         return numbers
@@ -61,16 +64,17 @@ def _from_spellings(
     distinct = column.unique().drop_nulls()
     text = tidied(distinct).replace(_TRUTHS).str.replace("\u2212", "-")
     text = text.str.replace(r"^\((.+)\)$", "-$1").str.replace(r"^([^-]+)-$", "-$1")
-    text = text.str.replace_all(r"(\d)[ '\u2019](\d{3})\b", "$1$2").str.replace_all(r"(\d)[ '\u2019](\d{3})\b", "$1$2")
+    text = text.str.replace_all(_GAP, "").zip_with(_is_grouped(text, _GAP).fill_null(False), text)
 
     def refuse(wrong: pl.Series, problem: str) -> None:
         refuse_any(column.is_in(distinct.filter(wrong).implode()), column, locate, problem)
 
     mark = decimal or _evident_mark(text)
     if mark is None:
-        doubtful = r"," if usual is None else r"[.,]" if usual == "comma" else None
-        if doubtful:
-            refuse(text.str.contains(doubtful) & _is_grouped(text, "[.,]"), _IN_DOUBT)
+        # Three decimals that end in 0 come from a fixed format, which would not leave other numbers bare.
+        is_odd = text.str.contains(r"\.\d\d0$").any() and text.str.contains(r"^-?\d+$").any()
+        if usual != "point":
+            refuse(_is_grouped(text, "[.,]" if usual == "comma" or is_odd else ","), _IN_DOUBT)
         mark = "point"
     thousands = "," if mark == "point" else "."
     ungrouped = text.str.replace_all(thousands, "", literal=True)
@@ -80,9 +84,6 @@ def _from_spellings(
     if decimal == "comma":
         refuse(text.str.contains(".", literal=True), "has a decimal point, but --decimal says comma")
     return column.replace_strict(distinct, numbers, default=None, return_dtype=pl.Float64)
-
-
-_IN_DOUBT = "could have a decimal mark or a thousands mark. Say which with --decimal point or --decimal comma"
 
 
 def _is_grouped(text: pl.Series, mark: str) -> pl.Series:

@@ -31,8 +31,11 @@ class Hints:
     grid: bool | None = None
     free_text_last: bool = False
     """In a file with no header, the last column may hold unquoted separators."""
-    numeric: set[str] = field(default_factory=set)
-    """Columns that may come as numbers, which is faster. A caller may add to them between parts."""
+    numeric: dict[str, type[pl.DataType]] = field(default_factory=dict)
+    """Columns that may come as numbers, which is faster. A caller may add to them between parts.
+
+    One that is to be `Int64` comes so only if the integers would be written just as the file has them.
+    """
 
 
 @dataclass(frozen=True)

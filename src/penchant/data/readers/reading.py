@@ -34,6 +34,7 @@ from penchant.reporting import counted, notice, remark
 from penchant.threads import parallel_map
 
 _SAMPLED_VALUES = 50_000
+_PLAIN_NUMBER = r"^-?\d+(\.\d+)?$"
 
 
 class Reading:
@@ -153,9 +154,19 @@ class Reading:
         self._descriptions.add(part, roles, items, item_codes)
         batch = self._without_gaps(batch, frame)
         self._observe(batch.lines)
-        if self.options.decimal != "comma":
-            self._hints.numeric.update(name for name in (roles.value, roles.time) if name and _is_plain(frame[name]))
+        self._ask_for_numbers(frame, roles)
         return batch
+
+    def _ask_for_numbers(self, frame: pl.DataFrame, roles: Roles) -> None:
+        """Have later parts parsed straight to numbers, where this one's text held nothing else."""
+        for name in filter(None, (roles.user, roles.item, roles.value, roles.time)):
+            if frame[name].dtype != pl.String:
+                continue
+            sample = frame[name].head(1000)
+            if name != roles.value and as_integers(sample) is not None:
+                self._hints.numeric[name] = pl.Int64
+            elif name == roles.value and not self.options.decimal and sample.str.contains(_PLAIN_NUMBER).all():
+                self._hints.numeric[name] = pl.Float64
 
     def _values(self, part: Part, roles: Roles) -> Doubles:
         if roles.value is None:
@@ -243,11 +254,6 @@ def _given(source: Any, otherwise: Any) -> Any:
 def _says_simulated(frame: pl.DataFrame) -> bool:
     flags = frame.get_column("simulated", default=None)
     return flags is not None and flags.head(1000).cast(pl.String).str.contains(r"(?i)^\s*(true|1|yes|simulated)").any()
-
-
-def _is_plain(column: pl.Series) -> bool:
-    """Whether text holds only numbers that nobody could take for others."""
-    return column.dtype == pl.String and column.head(1000).str.contains(r"^-?\d+(\.\d+)?$").all()
 
 
 def _order_numbers(part: Part, column: str) -> Longs:

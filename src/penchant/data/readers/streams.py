@@ -18,7 +18,7 @@ from typing import IO, Any, Self
 from penchant.data.readers import limits
 from penchant.errors import DataError
 
-BLOCK_BYTES = 16 * limits.MIB
+BLOCK_BYTES = 8 * limits.MIB
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -99,7 +99,8 @@ def text_blocks(stream: IO[bytes], name: str, longest_line: int = limits.LINE_BY
 
 def _as_utf8(stream: IO[bytes], name: str) -> Iterator[bytes]:
     decoder = None
-    chunks = iter(partial(stream.read, BLOCK_BYTES), b"")
+    # A chunk that ends with its last line need not be cut and copied later.
+    chunks = iter(lambda: stream.read(BLOCK_BYTES) + stream.readline(1 << 12), b"")
     for position, chunk in enumerate(chunks):
         # ASCII is the same in every encoding but UTF-16, whose first bytes are not ASCII.
         if decoder is None and chunk.isascii():
@@ -117,7 +118,7 @@ def _encoding(chunk: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
     # Stop at the end of a line, so as not to cut a character in two.
-    end = max(chunk.rfind(b"\n"), 0) if len(chunk) == BLOCK_BYTES else 0
+    end = max(chunk.rfind(b"\n"), 0) if len(chunk) >= BLOCK_BYTES else 0
     sample = chunk[: end + end % 2] if end else chunk
     match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False).best()
     if match is None:

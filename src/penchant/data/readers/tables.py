@@ -27,6 +27,7 @@ from penchant.errors import DataError, did_you_mean
 from penchant.reporting import notice, progress
 
 _URL = re.compile(r"[a-zA-Z][\w+]+://")
+_FENCE = re.compile(rb"^```\w*$", re.MULTILINE)
 _ZIP, _OLD_WORKBOOK, _PARQUET, _ARROW, _SQLITE = b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1", b"ARROW1", b"SQLite format 3"
 _UNREADABLE = {b"\x28\xb5\x2f\xfd": "a Zstandard file", b"7z\xbc\xaf": "a 7-Zip archive", b"Rar!": "a RAR archive"}
 
@@ -132,6 +133,8 @@ def _file_parts(files: list[File], source: str, hints: Hints) -> Iterator[Part]:
                     continue
                 is_array = ARRAY_START.match(start.removeprefix(b"\xef\xbb\xbf"))
                 blocks = text_blocks(stream, file.name, limits.JSON_DOCUMENT_BYTES if is_array else limits.LINE_BYTES)
+                if start.startswith(b"```"):
+                    blocks = (_FENCE.sub(b"", block) for block in blocks)
                 first = next((block for block in blocks if not block.isspace()), b"")
                 if is_prize_format(first):
                     named = ((file.name, block) for block in chain([first], blocks))

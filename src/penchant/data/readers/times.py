@@ -23,6 +23,7 @@ _MOMENT = (
     r"\s*(?P<half>[ap])?(?:\.?m\.?)?"
     r"\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<zone_hours>[0-9]{2}):?(?P<zone_minutes>[0-9]{2})?)?)?$"
 )
+_NUMBER = r"^[-+]?[0-9]+([., ][0-9]{3})*([.,][0-9]+)?(e[-+]?[0-9]+)?$"
 _NOT_A_TIME = "is not a date or a time. Write it like 2024-01-31 18:30, or pass --time-column none"
 
 
@@ -61,7 +62,7 @@ class TimeReader:
 
     def _from_text(self, column: pl.Series, locate: Locate) -> pl.Series:
         text = tidied(column)
-        is_number = text.str.contains(r"^[-+]?[0-9][0-9 ]*([.,][0-9]+|(,[0-9]{3})+)?(e[-+]?[0-9]+)?$").fill_null(False)
+        is_number = text.str.contains(_NUMBER).fill_null(False)
         if is_number.sum() == len(text) - text.null_count():
             rounded = text.str.contains(r"^\d[.,]\d{1,5}e\+(09|1\d)$")
             if len(text) > 1 and rounded.all():
