@@ -163,6 +163,8 @@ def _binary_parts(file: File, stream: io.BufferedReader, start: bytes, hints: Hi
         is_plain = file.path and not file.base_name.endswith((".gz", ".bz2", ".xz"))
         scan = pl.scan_parquet if start.startswith(_PARQUET) else pl.scan_ipc
         return framed_parts(_batches(scan, file.path if is_plain else stream.read(), file.name), file.name)
+    if start[8:].startswith(b'{"__metadata__":{"penchant"'):
+        raise DataError(f"{file.name} is a Penchant file that is damaged, packed or piped. Give a whole copy's path.")
     kinds = (kind for mark, kind in _UNREADABLE.items() if start.startswith(mark))
     if kind := "a tar archive" if start[257:262] == b"ustar" else next(kinds, None):
         raise DataError(f"{file.name} is {kind}. Unpack it first.")
