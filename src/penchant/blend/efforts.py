@@ -21,8 +21,8 @@ _BLENDERS: dict[Effort, tuple[Kind, ...]] = {
     "best": ("ridge", "bins", "network", "ensemble", "trees", "committee"),
 }
 # Each further probe costs a further fit of every member, so only small data gets many.
-_PROBE_ROWS = {"fast": 1, "normal": 16_000, "best": 180_000}
-_PROBE_SHARE = {"fast": 0.1, "normal": 0.2, "best": 1.0}
+_PROBE_ROWS = {"fast": 4000, "normal": 16_000, "best": 180_000}
+_PROBE_SHARE = {"fast": 0.3, "normal": 0.3, "best": 1.0}
 _LEAST_GAIN = {"fast": 5e-4, "normal": 2e-4, "best": 5e-5}
 _FAST_MEMORY = 2 << 30
 _BYTES_PER_ROW = {"bayes": 90, "pure-svd": 50, "item-knn": 40, "autorec": 40, "time-svd++": 20}

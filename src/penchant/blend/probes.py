@@ -6,8 +6,10 @@ from typing import Literal
 
 import numpy as np
 
+from penchant.arrays import Mask
 from penchant.data.interactions import Interactions
-from penchant.evaluation import split
+from penchant.errors import DataError
+from penchant.evaluation import recency, split
 from penchant.evaluation.split import Split
 
 ProbeKind = Literal["next", "latest", "random"]
@@ -15,7 +17,8 @@ ProbeKind = Literal["next", "latest", "random"]
 _FEWEST_ROWS = 100
 """Fewer held-out rows than this cannot tell one member from another."""
 _MOST_ROWS = 300_000
-_RANDOM_FOLDS, _LAYERS = 10, 3
+_FOLDS = 10
+_LATEST = 9
 
 
 def has_rows_to_spare(data: Interactions) -> bool:
@@ -25,27 +28,31 @@ def has_rows_to_spare(data: Interactions) -> bool:
 def draw_probes(data: Interactions, kind: str, rows: int, seed: int) -> tuple[str, Iterator[Split]]:
     """The kind that could be drawn, and splits that share no held-out row, until they hold about this many.
 
-    Where too few users have anything later to hold out, the kind is `random`. Tiny data gives no splits.
+    A split holds out about a tenth of the data at most. Members trained on much less would be so much weaker than the
+    final ones that the blender would learn to correct faults which those do not have. Where too few users have
+    anything later to hold out, the kind is `random`. Tiny data gives no splits.
     """
-    if kind != "random":
-        first = split.by_name(kind, data, seed=seed)
-        if len(first.test) >= _FEWEST_ROWS:
-            layers = int(np.clip(round(rows / len(first.test)), 1, _LAYERS))
-            return kind, _layers(first, kind, layers, seed)
+    rows = max(rows, 2 * _FEWEST_ROWS)
+    later = None if kind == "random" else _later_rows(data, kind, seed)
     if not has_rows_to_spare(data):
         return "random", iter(())
-    if len(data) > _RANDOM_FOLDS * _MOST_ROWS:
+    if later is not None and (count := int(np.count_nonzero(later))) >= _FEWEST_ROWS:
+        groups = max(round(count * _FOLDS / len(data)), -(-count // _MOST_ROWS))
+        group_of = split.generator(seed, 1).permutation(len(data.users)) % groups
+        masks = (later & np.repeat(group_of == group, data.user_counts) for group in range(groups))
+        splits = (split.by_mask(data, mask) for mask in masks if mask.any())
+        return kind, islice(splits, max(round(rows * groups / count), 1))
+    if len(data) > _FOLDS * _MOST_ROWS:
         return "random", (split.random(data, _MOST_ROWS / len(data), seed=seed) for _ in range(1))
-    wanted = max(round(rows * _RANDOM_FOLDS / len(data)), -(-2 * _FEWEST_ROWS * _RANDOM_FOLDS // len(data)))
-    return "random", islice(split.folds(data, _RANDOM_FOLDS, seed=seed), wanted)
+    return "random", islice(split.folds(data, _FOLDS, seed=seed), max(round(rows * _FOLDS / len(data)), 1))
 
 
-def _layers(layer: Split, kind: str, count: int, seed: int) -> Iterator[Split]:
-    """Each user's latest rows, then the latest of what is left, and so on."""
-    for number in range(count):
-        layer = split.by_name(kind, layer.train, seed=seed) if number else layer
-        if not len(layer.test):
-            return
-        share = _MOST_ROWS / len(layer.test)
-        sampled = split.generator(seed, number).random(len(layer.test.users)) < share
-        yield Split(layer.train, layer.test.select(sampled[layer.test.user_codes]))
+def _later_rows(data: Interactions, kind: str, seed: int) -> Mask:
+    if data.times is None:
+        raise DataError(
+            f"probe={kind} needs the time of each rating, and this data has no times. "
+            "Name their column with --time-column, or use probe=random."
+        )
+    if kind == "latest":
+        return recency.latest_rows(data, _LATEST, split.generator(seed))
+    return recency.last_sitting_rows(data, recency.usual_gap(data))

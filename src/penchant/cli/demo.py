@@ -4,7 +4,6 @@ import typer
 
 from penchant import registry
 from penchant.cli.options import Seed, Threads
-from penchant.errors import require_extra
 from penchant.reporting import progress, tracked
 
 if TYPE_CHECKING:
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
     from penchant.data.interactions import Interactions
     from penchant.models.recommender import Recommender
 
-_RATINGS, _USERS, _ITEMS = 300_000, 3_000, 800
+_SIZE = {"ratings": 300_000, "users": 3_000, "items": 800}
 _LADDER = {
     "item-mean": "what everyone thinks of the film",
     "baseline": "and how generous the viewer is",
@@ -31,15 +30,19 @@ def demo(
 ) -> None:
     """See the whole job done on simulated ratings: train, compare, recommend and explain."""
     if serve:
-        require_extra("serve", "demo --serve", "fastapi", "uvicorn", "sqlalchemy", "alembic", "jinja2")
-    _say(f"This demo runs on simulated data: {_RATINGS:,} ratings of {_ITEMS:,} made-up films by {_USERS:,} viewers.")
+        from penchant.serve import require_server
+
+        require_server()
+    _say(
+        "This demo runs on simulated data: {ratings:,} ratings of {items:,} films by {users:,} viewers.".format(**_SIZE)
+    )
     _say("The first run also compiles Penchant's numerical code, which is kept for later runs.")
     with progress("simulating"):
         from penchant.data.simulator import simulate
         from penchant.evaluation import split
         from penchant.tables import text_table
 
-        train, test = split.latest(simulate(_RATINGS, users=_USERS, items=_ITEMS, seed=seed), seed=seed)
+        train, test = split.latest(simulate(**_SIZE, seed=seed), seed=seed)
     _say(f"\n1. Each viewer's latest ratings, {len(test):,} in all, are hidden. Each model predicts them.")
     ladder, model = _climb(train, test, seed, threads)
     _say(f"\n{text_table(ladder)}\n\nRMSE is the typical miss, in stars. Lower is better.")

@@ -1,0 +1,140 @@
+import json
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from samples import NINE, held_out, ratings, rmse, tastes
+
+import penchant
+from penchant.blend.efforts import plan_for
+from penchant.cli import demo
+
+TRAIN, TEST = held_out(tastes())
+
+
+@cache
+def fast():
+    return penchant.Auto(effort="fast").fit(TRAIN, threads=1)
+
+
+def shuffled(table, column, seed=0):
+    return table.with_columns(pl.col(column).shuffle(seed))
+
+
+@pytest.mark.parametrize(("effort", "seed"), [("fast", 0), ("fast", 1), ("normal", 2)])
+def test_on_pure_noise_it_reports_no_gain_over_the_mean(effort, seed):
+    model = penchant.Auto(effort=effort).fit(shuffled(TRAIN, "rating", seed), threads=1)
+    assert model.details["blender"] == "mean"
+    assert model.details["held_out_rmse"] == model.details["mean_rmse"]
+    np.testing.assert_allclose(model.predict(TEST)["prediction"], TRAIN["rating"].mean(), atol=1e-4)
+
+
+def test_it_is_not_clearly_worse_than_its_best_member():
+    members = [model.fit(TRAIN) for model in fast().scorer.rater.models if model.rates]
+    assert rmse(fast(), TEST) < 1.01 * min(rmse(member, TEST) for member in members)
+
+
+def test_lists_are_ordered_by_the_ranker_and_show_the_predicted_rating():
+    lists = fast().recommend(n=5)
+    np.testing.assert_allclose(
+        lists["prediction"], fast().predict(lists.select("user", "item"))["prediction"], atol=1e-4
+    )
+    assert lists.select((pl.col("prediction").diff().over("user") > 0).any()).item()
+
+
+def test_on_purchases_there_is_only_the_ranker():
+    model = penchant.Auto(effort="fast").fit(TRAIN.drop("rating"), threads=1)
+    assert "prediction" not in model.recommend(1).columns
+    assert "held_out_rmse" not in model.details
+    with pytest.raises(penchant.PenchantError, match="no intervals"):
+        model.predict(1, 2, interval=0.9)
+
+
+@pytest.mark.parametrize("effort", ["normal", "best"])
+def test_nine_ratings_get_the_baseline_and_wide_intervals(effort):
+    model = penchant.Auto(effort=effort).fit(ratings(NINE))
+    assert "too few" in model.details["probe"]
+    found = model.predict(1, 40, interval=0.9).row(0, named=True)
+    assert found["prediction"] == pytest.approx(penchant.Baseline().fit(ratings(NINE)).predict(1, 40)["prediction"][0])
+    assert found["upper"] - found["lower"] > 2
+
+
+def test_an_item_with_attributes_and_no_ratings_is_placed():
+    items = pl.DataFrame({"item": range(84), "genres": [f"genre {item % 4}" for item in range(84)]})
+    model = penchant.Auto().fit(penchant.read(TRAIN.filter(pl.col("user") < 90), items=items), threads=1)
+    found = model.predict([(0, 80), (0, 81)])
+    assert not found["fallback"].any()
+    assert found["prediction"][0] > found["prediction"][1] + 0.5
+    assert (model.similar(80, 3)["item"] % 4 == 0).all()
+
+
+def test_members_that_will_not_fit_are_left_out(monkeypatch, caplog):
+    data = penchant.read(TRAIN)
+    monkeypatch.setenv("PENCHANT_MEMORY_GIB", str(45 * len(data) / 2**30))
+    with caplog.at_level("INFO", "penchant"):
+        assert [member.name for member in plan_for(data, "normal", None).members] == ["svd++", "item-knn"]
+    assert "Leaving out bayes, pure-svd" in caplog.text
+
+
+def test_train_shows_the_members_and_the_score_beside_the_baselines(cli, tmp_path):
+    TRAIN.write_csv(tmp_path / "ratings.csv")
+    shown = cli("train", tmp_path / "ratings.csv", "--set", "effort=fast", "--threads", 1, "-o", tmp_path / "m").out
+    for words in (f"{fast().details['held_out_rmse']:.5g}", "baseline rmse", "svd++", "list ndcg"):
+        assert words in shown
+
+
+class TestLike:
+    @pytest.fixture
+    def night(self, cli, tmp_path):
+        fast().save(tmp_path / "model")
+
+        def run(table, *options, fails=False):
+            table.write_csv(tmp_path / "tonight.csv")
+            paths = ("--like", tmp_path / "model", "-o", tmp_path / "model")
+            return cli("train", tmp_path / "tonight.csv", *paths, "--threads", 1, *options, fails=fails)
+
+        return run
+
+    def test_it_keeps_the_choices_and_learns_the_new_rows(self, night, tmp_path):
+        shown = json.loads(night(tastes(), "--format", "json").out)
+        new, old = penchant.load(tmp_path / "model"), fast()
+        assert (new.model, len(new.data)) == (old.model, len(tastes()))
+        assert new.scorer.rater.models == old.scorer.rater.models
+        assert [each["blender"] for each in shown["blenders"]][2:] == [old.details["blender"]]
+
+    @pytest.mark.parametrize(
+        ("table", "cause"),
+        [
+            (TRAIN.head(3000), "number of rows"),
+            (TRAIN.with_columns(rating=3), "spread of the ratings"),
+            (shuffled(TRAIN, "rating"), "held-out RMSE"),
+        ],
+    )
+    def test_a_collapse_leaves_the_old_model_in_place(self, night, tmp_path, table, cause):
+        before = (tmp_path / "model").read_bytes()
+        assert cause in night(table, fails=True).err
+        assert (tmp_path / "model").read_bytes() == before
+
+    def test_it_takes_no_other_settings(self, night):
+        assert "Leave out -m" in night(TRAIN, "-m", "svd", fails=True).err
+
+
+def test_train_takes_what_tune_wrote(cli, tmp_path):
+    TRAIN.write_csv(tmp_path / "ratings.csv")
+    tuned = penchant.tune("baseline", TRAIN, trials=2, search="random")
+    tuned.save(tmp_path / "best.json")
+    command = ("train", tmp_path / "ratings.csv", "--settings", tmp_path / "best.json", "-o", tmp_path / "m")
+    cli(*command, "--set", "epochs=3")
+    assert penchant.load(tmp_path / "m").model == tuned.model.with_settings(epochs=3)
+    assert "not svd" in cli(*command, "-m", "svd", fails=True).err
+
+
+def test_the_demo_climbs_the_ladder_and_gives_reasons(cli, monkeypatch):
+    monkeypatch.setattr(demo, "_SIZE", {"ratings": 60_000, "users": 600, "items": 300})
+    shown = cli("demo", "--threads", 1).out
+    scores = [float(line.split()[1]) for line in shown.splitlines() if line.partition(" ")[0] in demo._LADDER]
+    assert len(scores) == len(demo._LADDER)
+    assert scores == sorted(scores, reverse=True)
+    assert "simulated" in shown
+    assert shown.count("because you rated") == 5

@@ -1,0 +1,121 @@
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from samples import NINE, held_out, ratings, rmse, tastes
+
+import penchant
+from penchant.blend.probes import draw_probes
+from penchant.errors import SettingError
+from penchant.records import floats
+
+TRAIN, TEST = held_out(tastes())
+TRAINED_ON = []
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemoryScorer(penchant.Scorer):
+    table: np.ndarray = floats("users", "items")
+
+    def predict_known(self, pairs):
+        return self.table[pairs.users, pairs.items]
+
+
+@penchant.register
+@dataclass(frozen=True, kw_only=True)
+class Memory(penchant.Model):
+    """Knows its training rows by heart, and nothing else."""
+
+    name = "test-memory"
+
+    def train(self, data, run):
+        TRAINED_ON.append(len(data))
+        table = np.full(data.shape, data.mean, np.float32)
+        table[data.user_codes, data.item_codes] = data.values.floats()
+        return MemoryScorer(data=data, table=table)
+
+
+@cache
+def moody():
+    """Each sitting moves all of its ratings together."""
+    table, rng = tastes(600, 80, 40), np.random.default_rng(1)
+    sitting = table.select(pl.struct("user", "time").rank("dense")).to_series().to_numpy()
+    return held_out(table.with_columns(pl.col("rating") + rng.normal(0, 0.6, sitting.max() + 1)[sitting].round(1)))
+
+
+@cache
+def moody_blend():
+    return penchant.Blend(members="als,baseline", probe="random", probe_rows=4000).fit(moody()[0], threads=1)
+
+
+def test_a_member_that_memorises_is_found_out_and_dropped():
+    TRAINED_ON.clear()
+    model = penchant.Blend(members=[Memory(), "als"], probe="random").fit(TRAIN, threads=1)
+    assert dict(model.details["members"].select("member", "kept").rows()) == {"als": True, "test-memory": False}
+    assert [len(TRAIN) - model.details["held_out_ratings"]] == TRAINED_ON
+
+
+def test_a_users_own_member_is_refitted_on_everything_and_saved(tmp_path):
+    TRAINED_ON.clear()
+    model = penchant.Blend(members=[Memory(), "als"], select=False, blender="ridge").fit(TRAIN, threads=1)
+    assert TRAINED_ON[-1] == len(TRAIN) > TRAINED_ON[0]
+    model.save(tmp_path / "own.penchant")
+    assert penchant.load(tmp_path / "own.penchant").predict(TEST).equals(model.predict(TEST))
+
+
+def test_the_blend_learns_moods_that_no_member_knows():
+    train, test = moody()
+    assert rmse(moody_blend(), test) < 0.9 * rmse(penchant.ALS().fit(train), test)
+    assert moody_blend().details["held_out_rmse"] == pytest.approx(rmse(moody_blend(), test), rel=0.06)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_intervals_cover_what_they_claim(level):
+    test = moody()[1]
+    found = moody_blend().predict(test, interval=level)
+    assert test["rating"].is_between(found["lower"], found["upper"]).mean() == pytest.approx(level, abs=0.03)
+    assert found["prediction"].is_between(found["lower"], found["upper"]).all()
+
+
+def test_lists_are_the_highest_predictions():
+    model = moody_blend()
+    unseen = sorted(set(range(80)) - set(moody()[0].filter(user=3)["item"]))
+    best = model.predict([(3, item) for item in unseen]).top_k(5, by="prediction").sort("prediction", descending=True)
+    assert model.recommend(3, 5)["item"].to_list() == best["item"].to_list()
+
+
+def test_a_ranker_can_be_a_member_but_not_the_only_one():
+    model = penchant.Blend(members="baseline,pure-svd", blender="ridge").fit(TRAIN, threads=1)
+    assert rmse(model, TEST) < 0.85 * rmse(penchant.Baseline().fit(TRAIN), TEST)
+    for data in (TRAIN, ratings(NINE)):
+        with pytest.raises(SettingError, match="predicts ratings"):
+            penchant.Blend(members="popular").fit(data)
+    with pytest.raises(SettingError, match="at least one"):
+        penchant.Blend(members="")
+
+
+@pytest.mark.parametrize(("kind", "count"), [("random", 3), ("latest", 3), ("next", 2)])
+def test_probes_share_no_row_with_each_other_or_their_training_rows(kind, count):
+    data = penchant.read(TRAIN)
+    drawn, probes = draw_probes(data, kind, 3000, 0)
+    probes = [[part.to_frame() for part in probe] for probe in probes]
+    assert (drawn, len(probes)) == (kind, count)
+    assert pl.concat(held for _, held in probes).select("user", "item").is_unique().all()
+    assert all(rest.join(held, on=["user", "item"]).is_empty() for rest, held in probes)
+    assert all(len(rest) > 0.85 * len(data) for rest, _ in probes)
+
+
+def test_with_no_later_sittings_the_probe_is_random_and_says_so(caplog):
+    model = penchant.Blend(members="baseline", probe="next").fit(TRAIN.with_columns(time=pl.col("user") + 10**9))
+    assert model.details["probe"] == "random"
+    assert "random rows" in caplog.text
+
+
+def test_scoring_a_saved_blend_of_trees_imports_no_scikit_learn(tmp_path):
+    penchant.Blend(members="baseline", blender="committee").fit(TRAIN, threads=1).save(tmp_path / "m.penchant")
+    script = "import sys, penchant; penchant.load(sys.argv[1]).predict(1, 2); assert 'sklearn' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script, tmp_path / "m.penchant"], check=True)
