@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from penchant.arrays import Array, Doubles
+from penchant.blend.efforts import Effort
 from penchant.blend.probes import ProbeKind
-from penchant.blend.ranking.members import REPEATS, Effort, Seat, seats_for, train_panel
+from penchant.blend.ranking.members import Seat, seats_for, train_panel
 from penchant.blend.ranking.network import RankingNetwork
 from penchant.blend.ranking.panel import Panel
 from penchant.blend.ranking.probe import HeldPicks, Lessons, scaling_for
 from penchant.blend.ranking.scorer import RankingHead
+from penchant.blend.ranking.specialists import Repeats
 from penchant.data.interactions import Interactions
 from penchant.models.ranking.popular import PopularityScorer
 from penchant.models.ranking.recency import LIST_LENGTH, is_clear_lead, list_gains
@@ -59,8 +61,8 @@ def _train(data: Interactions, run: Run, seats: dict[str, Seat], probe: ProbeKin
     new, again = held.parted()
     if len(new.users) < _FEWEST_USERS:
         return _untaught(data, run, seats)
-    repeats = len(again.users) >= _FEWEST_USERS and REPEATS in seats
-    seats = {name: seat for name, seat in seats.items() if repeats or name != REPEATS}
+    repeats = len(again.users) >= _FEWEST_USERS and Repeats.name in seats
+    seats = {name: seat for name, seat in seats.items() if repeats or name != Repeats.name}
     panel = train_panel(held.rest, run.child("lists"), seats)
     with progress("learning to rank"):
         head = _taught(panel, new, again if repeats else None, run, budget)
@@ -72,7 +74,7 @@ def _train(data: Interactions, run: Run, seats: dict[str, Seat], probe: ProbeKin
 
 def _untaught(data: Interactions, run: Run, seats: dict[str, Seat]) -> RankingHead:
     """With too few users to learn from or to judge by, the members' votes order the list."""
-    panel = train_panel(data, run, {name: seat for name, seat in seats.items() if seat.vote and name != REPEATS})
+    panel = train_panel(data, run, {name: seat for name, seat in seats.items() if seat.vote and name != Repeats.name})
     weights = np.zeros(panel.width)
     weights[[place.start + view for place, view in zip(panel.places, panel.lead_views, strict=True)]] = panel.votes
     weights[panel.places[-1].stop] = 0.05

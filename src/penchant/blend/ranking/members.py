@@ -1,74 +1,72 @@
 """Which members the ranking head has, for the data and the effort, and their training."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-import numpy as np
-
+from penchant.blend.efforts import Effort
 from penchant.blend.ranking import views
 from penchant.blend.ranking.facts import Facts
-from penchant.blend.ranking.panel import Member, Panel
+from penchant.blend.ranking.panel import Panel
+from penchant.blend.ranking.specialists import JointSequence, Repeats
 from penchant.data.interactions import Interactions
 from penchant.models.factors.als import ALS
 from penchant.models.model import Model
+from penchant.models.ranking.bpr import BPR
 from penchant.models.ranking.ease import EASE
-from penchant.models.ranking.implicit_als import ImplicitALS
+from penchant.models.ranking.implicit_als import ImplicitALS, usual_penalty
 from penchant.models.ranking.preference import Preference
 from penchant.models.ranking.sequence import Sequence
 from penchant.models.run import Run
-from penchant.models.shapes.weights import WeightScorer
-from penchant.sparse import Sparse
 
-Effort = Literal["fast", "normal", "best"]
-REPEATS = "bought before"
+_MOST_WEIGHTS = {"fast": 600_000, "normal": 1_000_000, "best": 2_000_000}
+_PAIRWISE_STEPS = {"normal": 6_000_000, "best": 30_000_000}
 
 
 @dataclass(frozen=True)
 class Seat:
-    model: Model | None
-    """None stands for the user's own earlier purchases of the candidate."""
+    model: Model
     vote: float = 0.0
+    """Its share in retrieval."""
     lead_view: int = views.LIKED
 
     @property
     def keeps_users(self) -> bool:
-        return isinstance(self.model, ImplicitALS | ALS)
+        return isinstance(self.model, ImplicitALS | BPR | ALS)
 
 
 def seats_for(data: Interactions, effort: Effort) -> dict[str, Seat]:
     """Every member that suits the data. Recency is left to the ranker, which sees each history at several depths."""
     timed = data.time_span is not None and data.time_span[0] < data.time_span[1]
-    at_once = {"fast": 1500, "normal": 4000, "best": 6000}[effort]
-    ease = EASE(recency=0, neighbours=150 if effort == "fast" else 200, items_at_once=at_once)
-    seats = {"ease": Seat(ease, 1.0, views.MILD if timed else views.LIKED)}
+    whole = views.MILD if timed else views.LIKED
+    kept = min(max(_MOST_WEIGHTS[effort] // len(data.items), 50), 200)
+    at_once = {"fast": 1_500, "normal": 3_000, "best": 6_000}[effort]
+    seats = {"ease": Seat(EASE(recency=0, neighbours=kept, items_at_once=at_once), 1.0, whole)}
     if timed:
-        seats["sequence"] = Seat(Sequence(recency=0, neighbours=150), 1.0, views.RECENT)
-    if effort != "fast" or not timed:
-        seats["implicit-als"] = Seat(ImplicitALS(recency=0), 0.5)
-    if effort != "fast" and data.kind == "ratings":
-        seats["als"] = Seat(ALS(factors=32, epochs=6))
+        seats["sequence"] = Seat(Sequence(recency=0, neighbours=min(kept, 150)), 1.0, views.RECENT)
     if data.log is not None:
-        seats[REPEATS] = Seat(None, 1.0, views.MILD if timed else views.LIKED)
+        seats[Repeats.name] = Seat(Repeats(), 1.0, whole)
+    if effort != "fast" or not timed:
+        seats["implicit-als"] = Seat(ImplicitALS(recency=0), 0.5 if timed else 1.0)
+    if effort == "fast":
+        return seats
+    if timed:
+        seats["short sequence"] = Seat(Sequence(recency=0, reach=3, neighbours=min(kept, 80)))
+        seats["joint sequence"] = Seat(JointSequence(items=4_000 if effort == "best" else 2_000))
+    if data.kind == "ratings":
+        seats["als"] = Seat(ALS(factors=32, epochs=6))
+    if effort == "best" or not timed:
+        epochs = min(max(_PAIRWISE_STEPS[effort] // len(data), 8), 100)
+        seats["bpr"] = Seat(BPR(recency=0, epochs=epochs))
+        wide = ImplicitALS(recency=0, factors=128, confidence=12, penalty=0.65 * usual_penalty(data))
+        seats["wide implicit-als"] = Seat(wide)
     return seats
 
 
 def train_panel(data: Interactions, run: Run, seats: dict[str, Seat]) -> Panel:
-    preference = Preference.of(data)
     return Panel(
         data=data,
-        members=tuple(_trained(data, run.child(name), seat.model) for name, seat in seats.items()),
+        members=tuple(seat.model.trained(data, run.child(name)) for name, seat in seats.items()),  # type: ignore[misc]
         names=tuple(seats),
         votes=tuple(seat.vote for seat in seats.values()),
         lead_views=tuple(seat.lead_view for seat in seats.values()),
-        facts=Facts.of(data, preference),
+        facts=Facts.of(data, Preference.of(data)),
     )
-
-
-def _trained(data: Interactions, run: Run, model: Model | None) -> Member:
-    if model is None:
-        items = np.arange(len(data.items))
-        themselves = Sparse.from_entries(items, items, np.ones(len(items)), (len(items), len(items)))
-        return WeightScorer.of(data, themselves, Preference.of(data))
-    member = model.trained(data, run)
-    assert isinstance(member, Member)
-    return member

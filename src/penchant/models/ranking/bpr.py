@@ -81,10 +81,14 @@ class BPR(Model):
 
     factors: int = setting(64, "The length of each user's and item's vector.", low=1, high=4096, search=(16, 256))
     epochs: int = setting(30, "Passes over the picks.", low=1, search=(10, 200))
-    learning_rate: float = setting(0.1, "The size of the first steps.", low=0, search=(0.01, 0.3))
-    penalty: float = setting(0.02, "Shrinks the vectors at each step.", low=0, search=(0.002, 0.1))
-    rivals: int = setting(
-        2, "Items drawn for each pick, which is set against the best.", low=1, high=_MOST_RIVALS, search=[1, 2, 4]
+    learning_rate: float = setting(0.15, "The size of the first steps.", low=0, search=(0.01, 0.3))
+    penalty: float = setting(0.03, "Shrinks the vectors at each step.", low=0, search=(0.002, 0.1))
+    rivals: int | None = setting(
+        None,
+        "Items drawn for each pick, which is set against the best.",
+        low=1,
+        high=_MOST_RIVALS,
+        search=[1, 2, 4, 8, 16],
     )
     count_weight: float = count_weight_setting()
     recency: float | None = recency_setting()
@@ -94,6 +98,8 @@ class BPR(Model):
 
     def _fit(self, data: Interactions, run: Run) -> PairwiseScorer:
         preference, grid = Preference.of(data, count_weight=self.count_weight), Grid.of(data, run.kernel_seed())
+        # The more items there are for each one that a user picks, the less a random one has to teach.
+        rivals = self.rivals or int(np.clip(0.6 * (len(data.items) * len(data.users) / len(data)) ** 0.5, 1, 16))
         strengths = preference.of_values(data.values.levels)
         users, items = (
             random_vectors(run.rng(1, side), size, self.factors, 0.02) for side, size in enumerate(data.shape)
@@ -110,13 +116,11 @@ class BPR(Model):
             picked = np.zeros((len(band), len(group) // 8 + 1), np.uint8)
             rate = np.float32(self.learning_rate * (1 - epoch / self.epochs))
             seed = run.kernel_seed(epoch, first_user, first_item)
-            return descend_pairs(
-                picks, strengths, band, group, picked, self.rivals, seed, rate, np.float32(self.penalty)
-            )
+            return descend_pairs(picks, strengths, band, group, picked, rivals, seed, rate, np.float32(self.penalty))
 
         for epoch in run.epochs(self.epochs, state=(users, items)):
             wrong = grid.visit(partial(descend, epoch), run.rng(epoch))
             run.record(epoch, share_out_of_order=wrong / len(data))
         items = in_lanes(items[np.argsort(grid.item_order)])
-        rules = {"rivals": self.rivals, "rate": self.learning_rate, "penalty": self.penalty}
+        rules = {"rivals": rivals, "rate": self.learning_rate, "penalty": self.penalty}
         return PairwiseScorer.of(data, users, items, preference=preference, **rules)

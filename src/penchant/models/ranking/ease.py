@@ -14,7 +14,7 @@ from penchant.models.ranking.preference import Preference, count_weight_setting
 from penchant.models.ranking.recency import recency_setting, with_chosen_recency
 from penchant.models.run import Run, memory_budget
 from penchant.models.settings import setting
-from penchant.models.shapes.weights import WeightScorer
+from penchant.models.shapes.weights import WeightScorer, largest_in_rows
 from penchant.reporting import remark, tracked
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, row_spans, spans
@@ -108,21 +108,14 @@ def _regression(
 
     def entries(first: int, last: int) -> tuple[Array, Array, Array]:
         own = places[first:last]
-        row, column, outward = _largest(inverse[own] * scales, kept)
+        row, column, outward = largest_in_rows(inverse[own] * scales, kept)
         if leads is None:
             return items[own[row]], items[column], outward
-        target, lead, inward = _largest(inverse[own] * scales[own, None] * leads, min(kept, _LEADS_TO_TAIL))
+        target, lead, inward = largest_in_rows(inverse[own] * scales[own, None] * leads, min(kept, _LEADS_TO_TAIL))
         return items[np.append(own[row], lead)], items[np.append(column, own[target])], np.append(outward, inward)
 
     parts = over_spans(entries, spans(len(sources), _ROWS_AT_ONCE) or [(0, 0)])
     return tuple(map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[return-value]
-
-
-def _largest(weights: Floats, count: int) -> tuple[Array, Array, Floats]:
-    sizes = np.abs(weights)
-    bars = np.partition(sizes, -count, axis=1)[:, -count, None] if count < weights.shape[1] else 0
-    cells = np.flatnonzero(sizes >= np.maximum(bars, np.float32(1e-12)))
-    return *np.divmod(cells, max(weights.shape[1], 1)), weights.ravel()[cells]
 
 
 def _inverse_gram(picks: Sparse, by_item: Sparse, items: Longs, penalty: float) -> Floats:

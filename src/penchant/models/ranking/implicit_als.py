@@ -12,7 +12,6 @@ from penchant.models.ranking.preference import Preference, count_weight_setting
 from penchant.models.ranking.recency import recency_setting, with_chosen_recency
 from penchant.models.run import Run
 from penchant.models.settings import setting
-from penchant.sparse import Sparse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +41,7 @@ class ImplicitALS(Model):
         by_item = by_user.transposed()
         ridge = PickRidge(
             background=1 / self.confidence,
-            constant=_usual_penalty(by_user, by_item) if self.penalty is None else self.penalty,
+            constant=usual_penalty(data) if self.penalty is None else self.penalty,
         )
         users = random_vectors(run.rng(), len(data.users), self.factors, 0.1 / self.factors**0.5)
         items = aligned_zeros(len(data.items), padded(self.factors))
@@ -53,8 +52,7 @@ class ImplicitALS(Model):
         return PickScorer.of(data, users, items, preference=preference, user_ridge=ridge, item_ridge=ridge)
 
 
-def _usual_penalty(by_user: Sparse, by_item: Sparse) -> float:
+def usual_penalty(data: Interactions) -> float:
     """A penalty removes the singular values below it, so it follows the largest that random picks would have."""
-    users, items = (max(np.count_nonzero(side.counts), 1) for side in (by_user, by_item))
-    picks = len(by_user.values)
-    return float(0.7 * (1 - picks / (users * items)) * ((picks / users) ** 0.5 + (picks / items) ** 0.5))
+    users, items = (int(np.count_nonzero(counts)) for counts in (data.user_counts, data.item_counts))
+    return float(0.7 * (1 - len(data) / (users * items)) * ((len(data) / users) ** 0.5 + (len(data) / items) ** 0.5))

@@ -12,8 +12,8 @@ _BLOCK = 256
 def invert(matrix: Floats) -> None:
     """Replace a symmetric matrix, given by its lower triangle, with its whole inverse.
 
-    It sweeps out a block of columns at a time, which is as much arithmetic as LAPACK's Cholesky inverse. That one rounds
-    differently on each number of threads, and rounding decides which weights are kept.
+    It sweeps out a block of columns at a time, which is as much arithmetic as LAPACK's Cholesky inverse. That one
+    rounds differently on each number of threads, and rounding decides which weights are kept.
     """
     blocks = spans(len(matrix), _BLOCK)
     over_spans(mirror_lower, blocks, matrix)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import starts_from
+from penchant.arrays import Floats, starts_from
 from penchant.data.interactions import Interactions
 from penchant.kernels.cooccurrence import best_followers
 from penchant.models.model import Model
@@ -46,12 +46,17 @@ class Sequence(Model):
 
         def fit(rows: Interactions) -> WeightScorer:
             preference = Preference.of(rows, count_weight=self.count_weight)
-            return WeightScorer.of(rows, self.followers(rows, preference), preference)
+            followers, picks = self.followers(rows, preference)
+            weights = followers.values / np.sqrt(picks + _SHRINKAGE).repeat(followers.counts)
+            return WeightScorer.of(rows, followers.with_values(weights), preference)
 
         return with_chosen_recency(data, run, fit, self.recency)
 
-    def followers(self, data: Interactions, preference: Preference) -> Sparse:
-        """Each item's weights. Rows of one time count as they would on average, were they put in a random order."""
+    def followers(self, data: Interactions, preference: Preference) -> tuple[Sparse, Floats]:
+        """How much each item is followed by others, after their discount, and each item's total strength.
+
+        Rows of one time count about as they would on average, were they put in a random order.
+        """
         assert data.times is not None
         order, edges = in_time_order(data.starts, data.times.codes)
         items, strengths = data.item_codes[order], preference.of_values(data.values.levels)[data.values.codes[order]]
@@ -60,7 +65,7 @@ class Sequence(Model):
         sittings[:, 2] = np.repeat(data.starts[1:], data.user_counts)
         shares = (np.expm1(-sizes / self.reach) / np.expm1(-1 / self.reach) / sizes).astype(np.float32)
         fades = np.exp(-np.arange(int(_REACHES_COUNTED * self.reach) + 1, dtype=np.float32) / np.float32(self.reach))
-        popularity = (np.bincount(items, strengths, len(data.items)) + _SHRINKAGE).astype(np.float32)
+        picks = np.bincount(items, strengths, len(data.items)).astype(np.float32)
         shape = len(data.items), min(self.neighbours, len(data.items))
         best, weights, item_starts = (
             np.empty(shape, np.int32),
@@ -70,8 +75,7 @@ class Sequence(Model):
         over_spans(
             best_followers, row_spans(item_starts), item_starts, np.argsort(items, kind="stable"),
             items.astype(np.uint32), strengths, np.repeat(shares, sizes), sittings,
-            fades, popularity ** np.float32(-self.discount), best, weights,
+            fades, (picks + _SHRINKAGE) ** np.float32(-self.discount), best, weights,
         )  # fmt: skip
         source, place = np.nonzero(best >= 0)
-        weights /= np.sqrt(popularity)[:, None]
-        return Sparse.from_entries(source, best[source, place], weights[source, place], (shape[0], shape[0]))
+        return Sparse.from_entries(source, best[source, place], weights[source, place], (shape[0], shape[0])), picks

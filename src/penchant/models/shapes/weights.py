@@ -29,6 +29,14 @@ def strongest(rows: Sparse, count: int) -> Sparse:
     return rows.keep(keep)
 
 
+def largest_in_rows(weights: Floats, count: int) -> tuple[Array, Array, Floats]:
+    """The row, column and value of each row's `count` largest weights in size, zeros apart."""
+    sizes = np.abs(weights)
+    bars = np.partition(sizes, -count, axis=1)[:, -count, None] if count < weights.shape[1] else np.float32(0)
+    cells = np.flatnonzero(sizes >= np.maximum(bars, np.float32(1e-12)))
+    return *np.divmod(cells, max(weights.shape[1], 1)), weights.ravel()[cells]
+
+
 def scores_of_pairs(scorer: Scorer, pairs: Pairs) -> Floats:
     """Pairs' scores picked from their users' whole rows, for scorers that find those as fast as single ones."""
     order = np.argsort(pairs.users, kind="stable")
