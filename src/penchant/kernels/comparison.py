@@ -22,7 +22,7 @@ _FLAT = np.float32(1e-8)
 _LOOK_AHEAD, _FETCHED = 2, 96
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _tally(_typing: Any, sums: Any, row: Any, other: Any, slope: Any, offset: Any, square: Any) -> Any:
     """Add `slope * other + offset, square, other ** 2, 1` to the `row`th four sums, as one vector operation."""
 
@@ -156,7 +156,7 @@ def _keep_least(keys: Narrow, row: Any, kept: int) -> None:
             edge += np.uint64(key < pivot)
         keys[row, high] = keys[row, edge]
         keys[row, edge] = pivot
-        low, high = (np.int64(edge) + 1, high) if edge < kept - 1 else (low, np.int64(edge) - 1)
+        low, high = (int(np.int64(edge)) + 1, high) if edge < kept - 1 else (low, int(np.int64(edge)) - 1)
         if edge == kept - 1:
             break
 

@@ -7,16 +7,14 @@ import numpy as np
 from penchant.arrays import Floats, in_lanes, padded
 from penchant.data.interactions import Interactions
 from penchant.models.biases import Biases
-from penchant.models.clusters.groups import GroupScorer, evidence, precision_of
+from penchant.models.clusters.groups import GroupScorer, evidence, held_back, precision_of, trust
 from penchant.models.model import Model
 from penchant.models.run import Run
 from penchant.models.settings import setting
 from penchant.models.shapes.summed import sums_over
-from penchant.models.shapes.vectors import dot_products
 from penchant.records import floats
 from penchant.sparse import Sparse
 
-_HELD_BACK, _FEWEST_TO_HOLD = 0.04, 2000
 _BLOCK_PRIOR = 10
 """A block's mean is shrunk as if it held this many more residuals of zero."""
 
@@ -30,13 +28,7 @@ def memberships(logits: Floats, needed: float) -> Floats:
 
 def item_evidence(sums: Floats, counts: Floats, blocks: Floats, precision: float) -> Floats:
     """`evidence` for each item cluster, from an item's residuals and their number in each user cluster."""
-    return (sums @ blocks.T - counts @ np.square(blocks).T / 2) * np.float32(precision)  # type: ignore[no-any-return]
-
-
-def _trust(held: Sparse, users: Floats, items: Floats) -> float:
-    """The share of the block means that unseen residuals bear out. Clusters chosen for their fit overstate them."""
-    expected = dot_products(users, held.rows, items, held.columns).astype(np.float64)
-    return float(np.clip(expected @ held.values / (expected @ expected), 0, 1)) if expected.any() else 1.0
+    return (sums @ blocks.T - counts @ np.square(blocks).T / 2) * np.float32(precision)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,9 +65,7 @@ class CoCluster(Model):
     def train(self, data: Interactions, run: Run) -> CoClusterScorer:
         run.reserve(20.0 * sum(data.shape) * padded(max(self.user_clusters, self.item_clusters)), "Use fewer clusters.")
         biases = Biases.fit(data, sweeps=4)
-        residuals = biases.residuals(data.by_user)
-        is_held = run.rng(2).random(len(data), np.float32) < (_HELD_BACK if len(data) >= _FEWEST_TO_HOLD else 0)
-        by_user = residuals.keep(~is_held)
+        by_user, held = held_back(biases.residuals(data.by_user), run.rng(2))
         by_item = by_user.transposed()
         precision = precision_of(by_user, data.spread)
         users, items = (
@@ -96,7 +86,7 @@ class CoCluster(Model):
             logits = evidence(by_user, items @ blocks, precision)[:, : self.user_clusters]
             users[:, : self.user_clusters] = members = memberships(logits, needed)
             run.record(epoch, log_likelihood=(logits * members).sum() / len(data))
-        blocks *= _trust(residuals.keep(is_held), users, items @ blocks)
+        blocks *= trust(held, users, items @ blocks)
         scorer = CoClusterScorer(
             **CoClusterScorer.baseline_fields(data, biases),
             user_vectors=users,

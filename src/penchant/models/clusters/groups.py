@@ -9,10 +9,12 @@ from penchant.data.pairs import Pairs
 from penchant.models.generic import Explanation
 from penchant.models.scorer import derived
 from penchant.models.shapes.summed import SummedScorer, sums_over
+from penchant.models.shapes.vectors import dot_products
 from penchant.records import expect, floats
 from penchant.sparse import Sparse
 
 _PATH_STEPS = 32
+_HELD_BACK, _FEWEST_TO_HOLD = 0.04, 2000
 _LEAST_VARIANCE = 1e-4
 
 
@@ -26,10 +28,25 @@ def precision_of(residuals: Sparse, spread: float) -> float:
     return 1 / max(float(np.square(residuals.values).mean()), _LEAST_VARIANCE * spread**2)
 
 
+def held_back(residuals: Sparse, rng: np.random.Generator) -> tuple[Sparse, Sparse]:
+    """The residuals to fit, and a few to judge by if there are enough."""
+    size = len(residuals.values)
+    is_held = rng.random(size, np.float32) < (_HELD_BACK if size >= _FEWEST_TO_HOLD else 0)
+    return residuals.keep(~is_held), residuals.keep(is_held)
+
+
+def trust(held: Sparse, users: Floats, items: Floats) -> float:
+    """The share of the groups' means that unseen residuals bear out. Groups chosen for their fit overstate them."""
+    expected = dot_products(users, held.rows, items, held.columns).astype(np.float64)
+    return float(np.clip(expected @ held.values / (expected @ expected), 0, 1)) if expected.any() else 1.0
+
+
 def evidence(residuals: Sparse, means: Floats, precision: float) -> Floats:
     """How much likelier each row's residuals are under each group's means than under the baseline, in logs."""
     agreement, size = sums_over(residuals, means, np.square(means))
-    return (agreement - size / 2) * np.float32(precision)  # type: ignore[no-any-return]
+    agreement -= size / 2
+    agreement *= precision
+    return agreement
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from penchant.arrays import Floats, aligned_zeros, padded
 from penchant.data.interactions import Interactions
 from penchant.kernels.mixture import weigh_classes
 from penchant.models.biases import Biases
-from penchant.models.clusters.groups import GroupScorer, precision_of, softmax
+from penchant.models.clusters.groups import GroupScorer, held_back, precision_of, softmax, trust
 from penchant.models.model import Model
 from penchant.models.run import Run
 from penchant.models.settings import setting
@@ -43,7 +43,7 @@ class Mixture(Model):
 
     name = "mixture"
 
-    classes: int | None = setting(None, "How many classes of users there are.", low=1, high=4096, search=(4, 128))
+    clusters: int | None = setting(None, "How many classes of users there are.", low=1, high=4096, search=(4, 128))
     epochs: int = setting(30, "Rounds of placing the users and then averaging each class.", low=1, search=(10, 60))
     prior: float = setting(
         5.0, "Pulls a class's opinion towards the baseline, as this many members would.", low=0.001, search=(1, 30)
@@ -53,10 +53,11 @@ class Mixture(Model):
     )
 
     def train(self, data: Interactions, run: Run) -> MixtureScorer:
-        classes = self.classes or padded(int(np.clip(len(data) ** 0.5 / 32, 1, 64)))
-        run.reserve(20.0 * sum(data.shape) * padded(classes), "Use fewer classes.")
+        classes = self.clusters or padded(int(np.clip(len(data) ** 0.5 / 32, 1, 64)))
+        run.reserve(20.0 * sum(data.shape) * padded(classes), "Use fewer clusters.")
         biases = Biases.fit(data)
-        by_user = biases.residuals(data.by_user)
+        residuals = biases.residuals(data.by_user)
+        by_user, held = held_back(residuals, run.rng(1))
         by_item, present = by_user.transposed(), data.user_counts > 0
         # One class cannot describe a long history, whose evidence would make it certain.
         temperature = self.temperature or float(np.clip(data.user_counts[present].mean() ** 0.5 / 5, 1, 3))
@@ -73,10 +74,12 @@ class Mixture(Model):
             shares[:, :classes] = placed = softmax(logits)
             # The log of the normaliser, read off the likeliest class.
             run.record(epoch, log_likelihood=(logits.max(axis=1) - np.log(placed.max(axis=1))).sum() / len(data))
+        means = class_means(residuals.transposed(), shares, self.prior)
+        means *= trust(held, shares, class_means(by_item, shares, self.prior))
         return MixtureScorer(
             **MixtureScorer.baseline_fields(data, biases),
             user_vectors=shares,
-            item_vectors=class_means(by_item, shares, self.prior),
+            item_vectors=means,
             log_priors=log_priors,
             precision=precision,
             prior=self.prior,

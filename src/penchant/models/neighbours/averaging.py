@@ -114,7 +114,7 @@ class AveragingScorer(Scorer):
         sources = (groups, targets[order].astype(np.int32), *rows.arrays, rows.width, *self.pool.arrays)
         over_spans(average_pairs, row_spans(groups, 1 << 13), *sources, *self._rule, in_order)
         averages[order] = in_order
-        return averages  # type: ignore[no-any-return]
+        return averages
 
     def _shares(self, target: int, available: Array) -> tuple[Array, Array]:
         """The target's nearest that are among those available, as places in that rising list, and their shares."""
@@ -236,7 +236,8 @@ class UserNeighbours(AveragingScorer):
 
     @derived
     def _crowd_signals(self) -> Sparse:
-        return self._trained.signals()
+        trained: AveragingScorer = self._trained
+        return trained.signals()
 
     @derived
     def _index(self) -> Index:

@@ -135,7 +135,7 @@ class UserPicks(Scorer):
     @derived
     def _tie_breaks(self) -> Floats:
         """Where the neighbours say nothing, the more popular come first."""
-        return (self._pickers * (_TIE_BREAK / max(self._pickers.max(), 1))).astype(np.float32)  # type: ignore[no-any-return]
+        return (self._pickers * (_TIE_BREAK / max(self._pickers.max(), 1))).astype(np.float32)
 
     @derived
     def _crowd_signals(self) -> Sparse:

@@ -96,7 +96,7 @@ class SlopeScorer(Scorer):
 
     def _averaged(self, sums: Floats, baselines: Floats) -> Floats:
         votes, voters = sums[..., 0], sums[..., 1]
-        return baselines + (votes - voters * (baselines - self.baseline.mean)) / (voters + self.damping)  # type: ignore[no-any-return]
+        return baselines + (votes - voters * (baselines - self.baseline.mean)) / (voters + self.damping)
 
 
 @dataclass(frozen=True, kw_only=True)

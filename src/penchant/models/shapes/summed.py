@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import Codes, Floats, aligned_zeros
+from penchant.arrays import Array, Codes, Floats, aligned_zeros
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.kernels.row_sums import sum_over_rows
@@ -61,7 +61,7 @@ class SummedScorer(VectorScorer):
     def predict_unknown(self, pairs: Pairs) -> Floats:
         return Biases(self.mean, self.user_biases, self.item_biases).predict(pairs)
 
-    def through_bias(self, user: int) -> Floats:
+    def through_bias(self, user: int) -> Array:
         """What each of a user's ratings adds to their bias."""
         rated, ratings = self.histories.chunk(user, user + 1).row(0)
-        return (ratings - self.item_biases[rated] - self.mean) / np.float32(len(rated) + self.user_penalty)  # type: ignore[no-any-return]
+        return (ratings - self.item_biases[rated] - self.mean) / np.float32(len(rated) + self.user_penalty)
