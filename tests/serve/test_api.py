@@ -14,7 +14,7 @@ def ids(response):
 
 def assert_same_list(response, expected):
     assert ids(response) == expected["item"].cast(str).to_list()
-    for column in {"score", "title", "because", "prediction"} & set(expected.columns):
+    for column in {"score", "title", "because"} & set(expected.columns):
         assert [entry[column] for entry in response.json()["items"]] == pytest.approx(expected[column].to_list())
 
 
@@ -81,6 +81,8 @@ def test_predict_similar_and_explain_are_those_of_the_library(client, movies):
     expected = movies.predict([("42", "3"), ("42", "zzz")])
     assert predicted == expected.drop("user").to_dicts()
     assert [each["fallback"] for each in predicted] == [False, True]
+    (best,) = client.get("/v1/recommend?user=nobody&n=1&predict=true").json()["items"]
+    assert best["prediction"] == pytest.approx(movies.predict("nobody", best["item"])["prediction"][0])
     assert_same_list(client.get("/v1/similar?item=3&where=year<1990"), movies.similar(3, where="year<1990"))
     explained = client.get("/v1/explain?user=42&item=3&n=2").json()
     assert sum(part["contribution"] for part in explained["parts"]) == pytest.approx(explained["score"], abs=1e-4)

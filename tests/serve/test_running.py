@@ -1,5 +1,7 @@
 """Files that are replaced while they are served, and servers as real processes."""
 
+import os
+import signal
 import socket
 import threading
 import time
@@ -13,6 +15,7 @@ import psutil
 import pytest
 
 import penchant
+from penchant.serve.demo import serve_demo
 from penchant.serve.store import Store
 
 
@@ -75,6 +78,23 @@ def test_mistakes_at_the_start_are_named(cli, model_file, tmp_path):
     assert "no model file" in cli("serve", tmp_path / "absent.penchant", fails=True).err
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in cli("serve", model_file, "--port", taken.getsockname()[1], fails=True).err
+
+
+def test_the_demo_opens_its_page_and_leaves_nothing_behind(movies, monkeypatch, tmp_path):
+    opened = []
+
+    def visit(address):
+        try:
+            opened.append(httpx.get(address, timeout=60).text)
+        finally:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    (tmp_path / "penchant-serve-99999999-of-a-killed-server").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("webbrowser.open", visit)
+    serve_demo(movies, port=0)
+    assert "Search titles" in opened[0]
+    assert not list(tmp_path.iterdir())
 
 
 def test_kill_9_under_write_load_loses_nothing_acknowledged(command_line_server, model_file, store_file):

@@ -1,4 +1,4 @@
-"""Each of these runs on SQLite and on PostgreSQL."""
+"""Those that open a store run on SQLite and on PostgreSQL."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -56,7 +56,7 @@ def test_a_retry_is_stored_once(opened):
         store.add_feedback("a", "x", count=2, key="1")
     assert [store.add_feedback("c", "x", rating=rating) for rating in (5, 5, 3, 5)] == [True, False, True, True]
     assert [store.add_feedback("d", "x", count=1, when=when) for when in (10, 20, 10)] == [True, True, False]
-    assert [store.add_conversion("a", 9.5, key=key) for key in "112"] == [True, False, True]
+    assert [store.add_conversion("test", "a", 9.5, key=key) for key in "112"] == [True, False, True]
     assert len(set(values(store, "a", "time"))) == 2
 
 
@@ -80,11 +80,11 @@ def test_erasure_leaves_no_trace_and_retries_bring_nothing_back(opened):
     store.add_feedback(user, "y", rating=5, when=100)
     store.add_feedback("other", "x", rating=2)
     store.add_exposure("test", user, "control")
-    store.add_conversion(user, 3)
+    store.add_conversion("test", user, 3)
     store.erase(user)
     assert not store.add_feedback(user, "x", rating=5, key="1")
     assert not store.add_feedback(user, "y", rating=5, when=100)
-    assert not store.add_conversion(user, 3)
+    assert not store.add_conversion("test", user, 3)
     store.add_exposure("test", user, "control")
     with store.database.reading() as connection:
         assert user not in str([connection.execute(table.select()).all() for table in tables.metadata.sorted_tables])
@@ -118,19 +118,34 @@ def test_a_lost_connection_is_made_again(opened):
         assert lookout.standing("a").fed
 
 
-def test_conversions_count_from_exposure_until_the_next_experiment(opened):
+def test_conversions_count_from_exposure_and_for_their_own_experiment(opened):
     store = opened()
     store.begin_experiment("one", {"control": 0.5, "holdout": 0.5})
-    store.add_conversion("early", 1)
+    store.add_conversion("one", "early", 1)
     for user in ("early", "twice", "late", "twice"):
         store.add_exposure("one", user, user)
     for user, value in ("twice", 2), ("twice", 3), ("never shown", 4):
-        store.add_conversion(user, value)
+        store.add_conversion("one", user, value)
     store.begin_experiment("two", {"control": 0.5, "holdout": 0.5})
-    store.add_conversion("late", 5)
+    store.add_conversion("two", "late", 5)
     assert sorted(store.outcomes("one").rows()) == [("early", False, None), ("late", False, None), ("twice", True, 5)]
     with pytest.raises(PenchantError, match="--experiment"):
         store.begin_experiment("one", {"control": 0.9, "holdout": 0.1})
+
+
+def test_while_the_store_is_out_of_reach_no_user_is_served(client, monkeypatch):
+    service = client.app.state.service
+    service.close()
+
+    def fail():
+        raise sa.exc.OperationalError(None, None, OSError("gone"))
+
+    with monkeypatch.context() as outage:
+        outage.setattr(service.store.database.engine, "connect", fail)
+        outage.setattr("penchant.serve.lookout._SECONDS_BETWEEN_ATTEMPTS", 0)
+        assert [client.get(path).status_code for path in ("/health", "/v1/recommend?user=1")] == [503, 503]
+        assert client.post("/v1/recommend", json={"history": [1]}).status_code == 200
+    assert client.get("/v1/recommend?user=1").status_code == 200
 
 
 def test_what_is_no_store_is_refused_by_name(tmp_path):

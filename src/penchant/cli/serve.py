@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -52,5 +53,7 @@ def serve(
     if not model.is_file():
         raise PenchantError(f"There is no model file {model}.")
     store = None if no_feedback else feedback or str(model.with_suffix(".feedback.db"))
+    if store and not feedback and not os.access(model.parent, os.W_OK):
+        raise PenchantError(f"Cannot write {store}. Name another store with --feedback, or use --no-feedback.")
     settings = Settings(model=model, store=store, in_stock=in_stock, token=token, arms=arms, experiment=design)
     run.serve(settings, host=host, port=port, workers=workers)

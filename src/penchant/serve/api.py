@@ -130,7 +130,10 @@ def add_events(app: FastAPI, service: Service) -> None:
     @app.post("/v1/conversions")
     def convert(event: say.Conversion, key: RetryKey = None) -> say.Receipt:
         """Store that a user did what an experiment counts, such as placing an order. Send it for every arm alike."""
-        return receipt("conversion", service.store.add_conversion(event.user, event.value, key=event.id or key))
+        if service.experiment is None:
+            return receipt("conversion", False)
+        stored = service.store.add_conversion(service.experiment.name, event.user, event.value, key=event.id or key)
+        return receipt("conversion", stored)
 
     @app.delete("/v1/users/{user:path}")
     def erase(user: Annotated[say.Text, Path()]) -> dict[str, bool]:

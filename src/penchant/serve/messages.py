@@ -47,8 +47,10 @@ class Asked(BaseModel):
 
 class Entry(Asked):
     item: Id
-    rating: Amount | None = Field(None, description="For a model of ratings.")
-    count: Amount | None = Field(None, description="For a model of purchases: 1 by default, negative for a return.")
+    rating: Amount | None = Field(default=None, description="For a model of ratings.")
+    count: Amount | None = Field(
+        default=None, description="For a model of purchases: 1 by default, negative for a return."
+    )
 
 
 Person = str | list[Entry]
@@ -62,15 +64,18 @@ History = Annotated[
 
 class Filters(Asked):
     n: Length = 10
-    allow: list[Id] | None = Field(None, max_length=MOST_FILTERED, description="Only these items.")
-    deny: list[Id] | None = Field(None, max_length=MOST_FILTERED, description="Never these items.")
-    where: list[Text] | None = Field(None, max_length=MOST_CONDITIONS, description="Such as genre=Comedy, year>=1990.")
+    allow: list[Id] | None = Field(default=None, max_length=MOST_FILTERED, description="Only these items.")
+    deny: list[Id] | None = Field(default=None, max_length=MOST_FILTERED, description="Never these items.")
+    where: list[Text] | None = Field(
+        default=None, max_length=MOST_CONDITIONS, description="Such as genre=Comedy, year>=1990."
+    )
 
 
 class ListOptions(Filters):
-    repeats: bool = Field(False, description="Include what was already rated or bought.")
-    diversity: float = Field(0.0, ge=0, le=1, description="Trade score for variety.")
-    explain: bool = Field(False, description="Add `because` to each entry.")
+    repeats: bool = Field(default=False, description="Include what was already rated or bought.")
+    diversity: float = Field(default=0.0, ge=0, le=1, description="Trade score for variety.")
+    predict: bool = Field(default=False, description="Add each entry's predicted rating, if the model rates.")
+    explain: bool = Field(default=False, description="Add `because` to each entry.")
 
     @property
     def is_costly(self) -> bool:
@@ -84,8 +89,8 @@ class ListOptions(Filters):
 
 
 class AboutPerson(Asked):
-    user: Id | None = Field(None, description="Give this or a history.")
-    history: History | None = Field(None, description="Ids or titles with their ratings, or a list of them.")
+    user: Id | None = Field(default=None, description="Give this or a history.")
+    history: History | None = Field(default=None, description="Ids or titles with their ratings, or a list of them.")
 
     @property
     def person(self) -> Person:
@@ -133,21 +138,21 @@ class SimilarQuery(Filters, Subject):
 
 
 class SearchQuery(Asked):
-    q: str = Field("", max_length=200, description="Words of a title. With none, the most chosen items.")
+    q: str = Field(default="", max_length=200, description="Words of a title. With none, the most chosen items.")
     n: Length = 10
 
 
 class Event(Asked):
     user: Id
-    id: Id | None = Field(None, description="Your own id for the event. Sent again, it is not stored again.")
+    id: Id | None = Field(default=None, description="Your own id for the event. Sent again, it is not stored again.")
 
 
 class Feedback(Entry, Event):
-    time: int | None = Field(None, strict=True, ge=0, description="Seconds since 1970. By default, now.")
+    time: int | None = Field(default=None, strict=True, ge=0, description="Seconds since 1970. By default, now.")
 
 
 class Conversion(Event):
-    value: Amount | None = Field(None, description="What it was worth, such as an order's total.")
+    value: Amount | None = Field(default=None, description="What it was worth, such as an order's total.")
 
 
 class Item(BaseModel):
@@ -157,15 +162,19 @@ class Item(BaseModel):
 
 class Scored(Item):
     score: float
-    prediction: float | None = Field(None, description="The predicted rating, where the score is not one.")
+    prediction: float | None = Field(default=None, description="The predicted rating, on request.")
     because: str | None = None
 
 
 class ItemList(BaseModel):
     items: list[Scored]
-    fallback: bool = Field(False, description="Nothing is known of this person, so these are the most liked items.")
-    arm: str | None = Field(None, description="The user's arm, during an experiment. The holdout's list is empty.")
-    unknown: list[str] = Field([], description="The history's items that the model does not know.")
+    fallback: bool = Field(
+        default=False, description="Nothing is known of this person, so these are the most liked items."
+    )
+    arm: str | None = Field(
+        default=None, description="The user's arm, during an experiment. The holdout's list is empty."
+    )
+    unknown: list[str] = Field(default=[], description="The history's items that the model does not know.")
 
 
 class Matches(BaseModel):
@@ -175,7 +184,7 @@ class Matches(BaseModel):
 class Prediction(BaseModel):
     item: str
     prediction: float | None = None
-    score: float | None = Field(None, description="From a model that ranks, in place of a prediction.")
+    score: float | None = Field(default=None, description="From a model that ranks, in place of a prediction.")
     fallback: bool
 
 
@@ -199,7 +208,7 @@ class Explanation(BaseModel):
 
 
 class Receipt(BaseModel):
-    stored: bool = Field(description="False for a retry of something that was stored before.")
+    stored: bool = Field(description="False for a retry, and for a conversion that no experiment counts.")
 
 
 class About(BaseModel):

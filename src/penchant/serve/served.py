@@ -112,10 +112,10 @@ class ServedModel:
         added: dict[str, list[Any]] = {}
         if options.explain:
             frame = results.lists_frame(scorer, pl.Series([viewer.user]), users, lists, explain=True)
-            added = {name: frame[name].to_list() for name in ("prediction", "because") if name in frame.columns}
-        elif scorer.rates and not scorer.lists_by_rating:
+            added["because"] = frame["because"].to_list()
+        if options.predict and scorer.rates:
             pairs = Pairs.grid(users, lists.items[0, : len(entries)])
-            added = {"prediction": results.clipped(scorer, scorer.predict(pairs)).tolist()}
+            added["prediction"] = results.clipped(scorer, scorer.predict(pairs)).tolist()
         for name, column in added.items():
             for entry, value in zip(entries, column, strict=True):
                 entry[name] = value
@@ -181,9 +181,8 @@ def _shelf(recommender: Recommender, stock: Stock, conditions: tuple[str, ...]) 
     return recommender.scorer.placed_items & allowed_items(recommender.data, stock, None, conditions)
 
 
-def _with_feedback(recommender: Recommender, store: Store, user: str, standing: Standing, after: int) -> Viewer:
-    events = store.events_of(user, after)
-    if events.is_empty():
+def _with_feedback(recommender: Recommender, store: Store | None, user: str, standing: Standing, after: int) -> Viewer:
+    if store is None or (events := store.events_of(user, after)).is_empty():
         # The user was erased a moment ago.
         return Viewer(recommender)
     return Viewer(recommender.fold_in(as_interactions(events, recommender.data), add_known=not standing.erased), user)

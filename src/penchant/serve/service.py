@@ -43,7 +43,7 @@ class Service:
                 arm: Watched(path, folder / f"arm-{arm}", self._load_model)
                 for arm, path in ({CONTROL: settings.model} | settings.arms).items()
             }
-            self._stock = settings.in_stock and Watched(settings.in_stock, folder / "stock", self._load_stock)
+            self._stock = Watched(settings.in_stock, folder / "stock", self._load_stock) if settings.in_stock else None
             if self.experiment:
                 self._check_arms()
                 self.store.begin_experiment(self.experiment.name, self.experiment.shares)

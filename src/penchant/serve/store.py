@@ -78,14 +78,14 @@ class Store:
             connection.execute(feedback.insert(), event | {"stamp": stamp, "time": now} | timed)
         return True
 
-    def add_conversion(self, user: str, value: float | None = None, *, key: str | None = None) -> bool:
+    def add_conversion(self, experiment: str, user: str, value: float | None = None, *, key: str | None = None) -> bool:
         """Store a conversion, unless it is a retry or the user was erased. Returns whether it was stored."""
         event = {"user_id": user, "value": value}
         with self.database.writing() as connection:
             stamp, last = _next_stamp(connection), _latest(connection, conversions, user_id=user)
             if _erased_at(connection, user) or _is_retry(connection, conversions, event, key, last, stamp):
                 return False
-            connection.execute(conversions.insert(), event | {"stamp": stamp})
+            connection.execute(conversions.insert(), event | {"stamp": stamp, "experiment": experiment})
         return True
 
     def add_exposure(self, experiment: str, user: str, arm: str) -> None:
@@ -141,20 +141,19 @@ class Store:
             return {row.name: json.loads(row.shares) for row in rows}
 
     def outcomes(self, experiment: str) -> pl.DataFrame:
-        """A row for each exposed user: `arm`, and `converted` and `value` from then until the next experiment began."""
-        began = sa.select(experiments.c.stamp).where(experiments.c.name == experiment).scalar_subquery()
+        """A row for each exposed user: `arm`, and `converted` and `value` from then on."""
+        counts = sa.and_(
+            conversions.c.user_id == exposures.c.user_id,
+            conversions.c.stamp > exposures.c.stamp,
+            conversions.c.experiment == experiment,
+        )
+        query = (
+            sa.select(exposures.c.arm, sa.func.count(conversions.c.stamp), sa.func.sum(conversions.c.value))
+            .select_from(exposures.outerjoin(conversions, counts))
+            .where(exposures.c.experiment == experiment)
+            .group_by(exposures.c.user_id, exposures.c.arm)
+        )
         with self.database.reading() as connection:
-            ended = connection.scalar(sa.select(sa.func.min(experiments.c.stamp)).where(experiments.c.stamp > began))
-            counts = (conversions.c.user_id == exposures.c.user_id) & (conversions.c.stamp > exposures.c.stamp)
-            exposed = exposures.c.experiment == experiment
-            if ended is not None:
-                counts, exposed = counts & (conversions.c.stamp < ended), exposed & (exposures.c.stamp < ended)
-            query = (
-                sa.select(exposures.c.arm, sa.func.count(conversions.c.stamp), sa.func.sum(conversions.c.value))
-                .select_from(exposures.outerjoin(conversions, counts))
-                .where(exposed)
-                .group_by(exposures.c.user_id, exposures.c.arm)
-            )
             users = _frame(connection.execute(query), {"arm": pl.String, "converted": pl.Int64, "value": pl.Float64})
         return users.with_columns(pl.col("converted") > 0)
 

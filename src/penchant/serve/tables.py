@@ -57,6 +57,7 @@ conversions = sa.Table(
     metadata,
     sa.Column("stamp", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Column("user_id", sa.Text, nullable=False),
+    sa.Column("experiment", sa.Text, nullable=False),
     sa.Column("value", sa.Double),
     sa.Index("penchant_conversions_by_user", "user_id", "stamp"),
 )

@@ -47,8 +47,9 @@ def refusal(status: int, message: str) -> JSONResponse:
 
 
 def _in_words(errors: Sequence[Any]) -> str:
-    if errors[0]["type"] == "json_invalid" or isinstance(errors[0].get("input"), bytes):
-        return "The body must be JSON, with the header Content-Type: application/json."
+    is_whole_body = tuple(errors[0]["loc"]) == ("body",) and errors[0]["type"] != "value_error"
+    if errors[0]["type"] == "json_invalid" or is_whole_body:
+        return "The body must be a JSON object, with the header Content-Type: application/json."
     sentences = []
     for error in errors[:3]:
         place = [str(part) for part in error["loc"] if part not in ("body", "query", "path")]

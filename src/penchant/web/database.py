@@ -15,8 +15,8 @@ from alembic.util import CommandError
 from penchant.errors import PenchantError, require_extra
 from penchant.files import PathLike, check_writable
 
-_WAIT_SECONDS = 30
-_CONNECT_SECONDS = 5
+_SQLITE_PATIENCE = {"timeout": 30}
+_POSTGRES_PATIENCE = {"connect_timeout": 5, "tcp_user_timeout": 10_000}
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 
 
@@ -34,7 +34,7 @@ class Database:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self._purpose = purpose
         self._turn = threading.Lock()
-        options = {"timeout": _WAIT_SECONDS} if self.is_sqlite else {"connect_timeout": _CONNECT_SECONDS}
+        options = _SQLITE_PATIENCE if self.is_sqlite else _POSTGRES_PATIENCE
         self.engine = sa.create_engine(
             url, connect_args=options, pool_pre_ping=not self.is_sqlite, hide_parameters=True
         )
@@ -93,6 +93,10 @@ class Database:
                     raise PenchantError(f"{self.name} holds no Penchant {self._purpose} tables.")
                 config.attributes["connection"] = connection
                 command.upgrade(config, "head")
+            if self.is_sqlite:
+                # This lasts, so it waits until the file is known to be ours.
+                with self.engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         except CommandError as error:
             raise PenchantError(f"{self.name} was made by a newer Penchant. Upgrade Penchant to open it.") from error
         except sa.exc.DBAPIError as error:
@@ -126,5 +130,5 @@ def _without_secrets(url: sa.URL) -> str:
 def _prepare_sqlite(connection: Any, _record: Any) -> None:
     # Transactions begin where we say, since the driver's own leave out reads and schema changes.
     connection.isolation_level = None
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")

@@ -43,9 +43,9 @@ def run_server(app: ASGIApp | str, host: str, port: int, ready: Callable[[str], 
             return
 
     threading.Thread(target=announce, daemon=True).start()
-    if threading.current_thread() is threading.main_thread():
-        # Uvicorn raises the signal again once it has stopped, which by default would skip all cleaning up.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Uvicorn raises the signal again once it has stopped, which by default would skip all cleaning up.
+    is_main = threading.current_thread() is threading.main_thread()
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler) if is_main else None
     try:
         uvicorn.run(
             app,
@@ -64,3 +64,5 @@ def run_server(app: ASGIApp | str, host: str, port: int, ready: Callable[[str], 
         )
     finally:
         stopped.set()
+        if usual is not None:
+            signal.signal(signal.SIGTERM, usual)

@@ -23,7 +23,7 @@ def upgrade() -> None:
     op.create_table(
         "penchant_conversions",
         sa.Column("stamp", sa.BigInteger, primary_key=True, autoincrement=False),
-        sa.Column("user_id", sa.Text, nullable=False),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("user_id", "experiment")),
         sa.Column("value", sa.Double),
     )
     op.create_index("penchant_conversions_by_user", "penchant_conversions", ["user_id", "stamp"])
