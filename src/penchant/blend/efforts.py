@@ -25,9 +25,8 @@ _PROBE_ROWS = {"fast": 4000, "normal": 16_000, "best": 180_000}
 _PROBE_SHARE = {"fast": 0.3, "normal": 0.3, "best": 1.0}
 _LEAST_GAIN = {"fast": 5e-4, "normal": 2e-4, "best": 5e-5}
 _FAST_MEMORY = 2 << 30
-_BYTES_PER_ROW = {"bayes": 90, "pure-svd": 50, "item-knn": 40, "autorec": 40, "time-svd++": 20}
+_BYTES_PER_ROW = {"bayes": 100, "pure-svd": 50, "item-knn": 40, "rbm": 40, "autorec": 40, "time-svd++": 20}
 _LONGEST_HISTORY_FOR_NEIGHBOURS = 5000
-_MOST_ROWS_FOR_AUTOREC = 10_000_000
 
 
 def plan_for(data: Interactions, effort: Effort, probe: str | None) -> Plan:
@@ -41,7 +40,7 @@ def plan_for(data: Interactions, effort: Effort, probe: str | None) -> Plan:
 
 
 def _members(data: Interactions, effort: Effort) -> tuple[Model, ...]:
-    """The first is the guide, whose residuals tell the blender most."""
+    """The first is the guide. One that knows nothing of time leaves the most in its residuals."""
     if not has_rows_to_spare(data):
         return (registry.model("baseline"),)
     wanted = _wanted(data, effort)
@@ -59,19 +58,18 @@ def _wanted(data: Interactions, effort: Effort) -> list[Model]:
     users, items = (int(np.count_nonzero(counts)) for counts in (data.user_counts, data.item_counts))
     # Who rated what finds other items alike than how they rated does: broadly at a low rank, and closely at a high one.
     rows_each = len(data) / (users + items)
-    rank = int(np.clip(min(min(users, items) // 16, 16 + 1.25 * rows_each), 1, 64 if effort == "fast" else 128))
+    rank = int(np.clip(min(min(users, items) // 16, 16 + 1.25 * rows_each), 1, 48 if effort == "fast" else 128))
     close, broad = (model("pure-svd", factors=factors, recency=0) for factors in (rank, max(rank // 5, 1)))
     if effort == "fast":
         return [model("svd++"), close]
-    usual_history = np.square(data.user_counts, dtype=np.float64).sum() / len(data)
-    neighbours = [model("item-knn")] if usual_history <= _LONGEST_HISTORY_FOR_NEIGHBOURS else []
-    factors = 31 if rows_each >= 48 else 15
-    epochs = int(np.clip(min(len(data) / 300, 100 * (1e6 / len(data)) ** 0.5), 32, 150))
+    epochs = int(np.clip(min(len(data) / 300, 70 * (1e6 / len(data)) ** 0.5), 32, 120))
+    bayes = model("bayes", factors=31 if rows_each >= 48 else 15, epochs=epochs)
+    drifting = model("svd++" if data.times is None else "time-svd++")
     if effort == "normal":
-        return [model("bayes", factors=factors, epochs=epochs), close, broad, *neighbours]
-    timed = data.times is not None
-    steady = [model("bayes", factors=factors, epochs=epochs * 2 // 3, drift=False)] if timed else []
-    others = [model("time-svd++" if timed else "svd++"), model("svd")]
-    if len(data) <= _MOST_ROWS_FOR_AUTOREC:
-        others.append(model("autorec"))
-    return [*steady, model("bayes"), close, broad, *neighbours, *others]
+        return [model("autorec"), bayes, close, drifting]
+    members = [model("autorec"), model("bayes"), close, broad, drifting, model("rbm")]
+    if data.times is not None:
+        members.append(bayes.with_settings(drift=False))
+    if np.square(data.user_counts, dtype=np.float64).sum() / len(data) <= _LONGEST_HISTORY_FOR_NEIGHBOURS:
+        members.append(model("item-knn"))
+    return members

@@ -78,10 +78,10 @@ class BlendScorer(RatingPanel):
         ]
 
     def similarities(self, item: int) -> Floats:
-        return self.guide.similarities(item)
+        return next((each for each in self.members if each.placed_items[item]), self.guide).similarities(item)
 
     def vectors(self) -> tuple[Floats, Floats] | None:
-        return self.guide.vectors()
+        return next((found for member in self.members if (found := member.vectors())), None)
 
     def details(self) -> dict[str, Any]:
         return dict(self.findings)
