@@ -64,7 +64,7 @@ def test_columns_are_found_by_name_and_blanks_are_counted(saved):
     assert set(data.notices) == {f"Skipped 1 line with {what}." for what in ("no item", "no user", "a blank rating")}
 
 
-@pytest.mark.parametrize("bad", ["five", "inf", "#DIV/0!", "4 stars"])
+@pytest.mark.parametrize("bad", ["five", "inf", "#DIV/0!", "4 stars", "1e300"])
 def test_a_value_that_is_no_number_is_an_error_with_its_line(saved, bad):
     text = f'Report\n\nuser,item,rating,note\n1,10,5,"two\nlines"\n\n1,20,{bad},x\n'
     with pytest.raises(PenchantError, match=rf"data.csv, line 7: '{bad}' in rating"):
@@ -143,6 +143,12 @@ def test_the_kind_is_inferred_and_can_be_overridden(column, values, kind):
 def test_no_rows_is_a_plain_error(saved, text):
     with pytest.raises(PenchantError, match=r"data\.csv (is empty|has no rows)"):
         read(saved(text))
+
+
+def test_a_rating_far_off_the_scale_is_pointed_out():
+    table = pl.DataFrame({"user": 1, "item": range(101), "rating": [1, 2, 3, 4, 5] * 20 + [99]})
+    assert "1 rating of 99" in read(table).notices[0]
+    assert not read(table.head(100)).notices
 
 
 def test_one_row_is_enough(saved):

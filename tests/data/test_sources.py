@@ -122,6 +122,8 @@ def test_grids_that_are_bare_or_on_their_side(saved):
     assert as_text(read(saved("5,?,1\n-,4,?\n"))) == [("1", "1", 5), ("1", "3", 1), ("2", "2", 4)]
     assert as_text(read(np.array([[5, np.nan], [0, 4]]), grid=True, zeros="unrated")) == [("0", "0", 5), ("1", "1", 4)]
     assert as_text(read(saved("movie,ann,bob\nUp,5,?\nHeat,,3\n"))) == [("ann", "Up", 5), ("bob", "Heat", 3)]
+    with pytest.raises(PenchantError, match="grid=True or False"):
+        read(np.array([[5, 3, 1], [4, 2, 1]]))
     with pytest.raises(PenchantError, match="line 3, under bob: 'x'"):
         read(saved("movie,ann,bob\nUp,5,?\nHeat,,x\n"), grid=True)
 

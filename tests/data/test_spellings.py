@@ -106,6 +106,16 @@ def test_times_in_their_usual_spellings(text):
     assert parse_times(pl.Series("time", [text, None, "n/a"])).to_list() == [moment, None, None]
 
 
+def test_a_date_and_a_time_of_day_in_two_columns(saved):
+    data = read(saved("Date,Time,user,item\n1970-01-02,1:00 PM,a,x\n1970-01-02,,a,y\n"))
+    assert data.to_frame()["time"].to_list() == [86_400 + 13 * 3600, 86_400]
+
+
+def test_two_stray_quotes_swallow_no_rows(saved):
+    data = read(saved('user\titem\trating\treview\n1\t2\t4\t"fine\n1\t3\t5\tok\n1\t4\t2\tbad"\n'))
+    assert data.values.exact().tolist() == [4, 5, 2]
+
+
 def test_small_numbers_are_the_datas_own_clock():
     assert parse_times(pl.Series("day", ["1", "31", "30000"])).to_list() == [1, 31, 30_000]
     assert (

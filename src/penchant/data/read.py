@@ -16,7 +16,7 @@ from penchant.data.readers.catalogues import read_catalogue
 from penchant.data.readers.grids import is_grid, ungridded
 from penchant.data.readers.id_columns import clean_ids
 from penchant.data.readers.options import Options
-from penchant.data.readers.parts import is_blank_row
+from penchant.data.readers.parts import Part, is_blank_row
 from penchant.data.readers.reading import Reading, uncovered
 from penchant.data.readers.roles import find_roles
 from penchant.data.readers.tables import EmptyTableError, table_parts
@@ -57,23 +57,9 @@ def read_pairs(source: Any, **options: Any) -> pl.DataFrame:
     chosen = Options.checked(options)
     if (ready := already_read(source)) is not None:
         return ready.to_frame().drop("rating", "count", strict=False)
-    pieces, times = [], TimeReader(chosen.date_order)
+    times = TimeReader(chosen.date_order)
     try:
-        for part in table_parts(source, chosen.hints()):
-            for text in part.notices:
-                notice(text)
-            if part.frame.width > 2 and is_grid(part, chosen):
-                part = ungridded(part, chosen, 0)
-            roles = find_roles(part, chosen, values_matter=False)
-            ids = {"user": part.frame[roles.user], "item": part.frame[roles.item]}
-            if part.from_file:
-                ids = {role: clean_ids(column, part.locate) for role, column in ids.items()}
-            piece = pl.DataFrame(
-                ids | ({"time": times.read(part.frame[roles.time], part.locate)} if roles.time else {})
-            )
-            pieces.append(
-                piece.filter(~is_blank_row(part.frame)) if part.from_file and piece["user"].has_nulls() else piece
-            )
+        pieces = [_pairs_in(part, chosen, times) for part in table_parts(source, chosen.hints())]
     except EmptyTableError:
         if isinstance(source, str | os.PathLike):
             raise
@@ -92,6 +78,21 @@ def already_read(source: Any) -> Interactions | None:
     if isinstance(source, str | os.PathLike) and len(os.fspath(source)) < 4096 and storage.contents(source) == PREPARED:
         return storage.load(source, Interactions, holds=PREPARED)
     return source if isinstance(source, Interactions) else None
+
+
+def _pairs_in(part: Part, options: Options, times: TimeReader) -> pl.DataFrame:
+    for text in part.notices:
+        notice(text)
+    if part.frame.width > 2 and is_grid(part, options):
+        part = ungridded(part, options, 0)
+    roles = find_roles(part, options, values_matter=False)
+    columns = {"user": part.frame[roles.user], "item": part.frame[roles.item]}
+    if part.from_file:
+        columns = {role: clean_ids(column, part.locate) for role, column in columns.items()}
+    if (seconds := roles.times(part, times)) is not None:
+        columns["time"] = seconds
+    pairs = pl.DataFrame(columns)
+    return pairs.filter(~is_blank_row(part.frame)) if part.from_file and pairs["user"].has_nulls() else pairs
 
 
 def _amended(data: Interactions, options: Options) -> Interactions:

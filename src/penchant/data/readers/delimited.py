@@ -22,6 +22,7 @@ _COLONS = "\x1f"
 _SEPARATORS = ("\t", ";", ",", "|")
 _USUAL_DECIMALS: dict[str, DecimalMark] = {",": "point", ";": "comma"}
 _SAMPLE_BYTES = 1 << 18
+_LINES_IN_A_ROW = 10_000
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
@@ -52,10 +53,13 @@ def delimited_parts(first: bytes, rest: Iterator[bytes], source: str, hints: Hin
     line, notices = len(above) + 1, header.notices
     for block in chain([body], rest):
         frame = parse_block(block, layout, line, hints.numeric if separator != ";" else {})
+        line_count = block.count(b"\n") if b'"' in block else len(frame)
+        if len(frame) < line_count and _swallows_rows(frame, separator):
+            frame = _parse_leniently(block.decode(), layout, line, longest=1)
         locate = partial(locate_line, source, line, frame)
         part = Part(frame, source, locate, header.present, True, _USUAL_DECIMALS.get(separator), notices)
         yield _without_repeated_headers(part) if header.present else part
-        line, notices = line + (block.count(b"\n") if b'"' in block else len(frame)), ()
+        line, notices = line + line_count, ()
 
 
 def parse_block(block: bytes, layout: Layout, first_line: int, numeric: dict[str, type[pl.DataType]]) -> pl.DataFrame:
@@ -107,10 +111,18 @@ def _may_pad_integers(block: bytes, separator: str) -> bool:
     return any(over_spans(has_leading_zero, spans(max(len(codes) - 2, 0), 1 << 18)))
 
 
-def _parse_leniently(text: str, layout: Layout, first_line: int) -> pl.DataFrame:
+def _swallows_rows(frame: pl.DataFrame, separator: str) -> bool:
+    """Whether the values that span lines are mostly whole rows that lay between two stray quotes."""
+    text = pl.concat_str(pl.all().cast(pl.String).fill_null(""), separator=separator)
+    lines = frame.select(text.filter(text.str.contains("\n")).str.split("\n")).to_series()
+    is_row = lines.list.eval(pl.element().str.count_matches(separator, literal=True) == frame.width - 1)
+    return (is_row.list.all() & (lines.list.len() > 2)).sum() > len(lines) / 2
+
+
+def _parse_leniently(text: str, layout: Layout, first_line: int, longest: int = _LINES_IN_A_ROW) -> pl.DataFrame:
     """For what Polars refuses: stray quotes, padding before quotes, and surplus cells."""
     width, rows = len(layout.header.names), []
-    for line, cells in _records(text.split("\n")[:-1], layout.separator, keep_spaces=layout.spills):
+    for line, cells in _records(text.split("\n")[:-1], layout.separator, longest, keep_spaces=layout.spills):
         if any(map(str.strip, cells[width:])):
             if not layout.spills:
                 raise DataError(
@@ -122,14 +134,16 @@ def _parse_leniently(text: str, layout: Layout, first_line: int) -> pl.DataFrame
     return pl.DataFrame(rows, dict.fromkeys(layout.header.names, pl.String), orient="row")
 
 
-def _records(lines: list[str], separator: str, *, keep_spaces: bool = False) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    lines: list[str], separator: str, longest: int = _LINES_IN_A_ROW, *, keep_spaces: bool = False
+) -> Iterator[tuple[int, list[str]]]:
     """Each record's first line and its cells. Where a line's quotes make no sense, they are taken as written."""
     position = 0
     while position < len(lines):
         line, used = lines[position], 1
         cells = line.split() if separator == " " else line.split(separator)
         if '"' in line and separator != _COLONS:
-            following = (lines[later] + "\n" for later in range(position, min(position + 10_000, len(lines))))
+            following = (lines[later] + "\n" for later in range(position, min(position + longest, len(lines))))
             reader = csv.reader(following, delimiter=separator, skipinitialspace=not keep_spaces, strict=True)
             try:
                 cells, used = next(reader), reader.line_num

@@ -78,15 +78,22 @@ def _as_frame(source: Any, hints: Hints) -> pl.DataFrame:
     if hasattr(source, "__arrow_c_stream__"):
         return pl.DataFrame(source)
     if isinstance(source, np.ndarray):
-        return frame_of(source.tolist()) if source.dtype == object or source.ndim != 2 else _from_matrix(source)
+        return frame_of(source.tolist()) if source.dtype == object or source.ndim != 2 else _from_matrix(source, hints)
     if isinstance(source, Mapping):
         return _from_mapping(source)
     if isinstance(source, Iterable):
         return frame_of(list(source))
-    raise DataError(f"Cannot read a {type(source).__name__}. Give a path, a frame, a sparse matrix or a list of rows.")
+    raise DataError(
+        f"Cannot read data of type {type(source).__name__}. Give a path, a frame, a sparse matrix or a list of rows."
+    )
 
 
-def _from_matrix(matrix: Any) -> pl.DataFrame:
+def _from_matrix(matrix: Any, hints: Hints) -> pl.DataFrame:
+    is_narrow = matrix.shape[1] in (3, 4) and matrix.dtype.kind in "iuf" and len(matrix) > 0
+    if is_narrow and hints.grid is None and (np.abs(matrix) <= 10).all():
+        raise DataError(
+            "The array could be a user-by-item grid or rows of user, item, rating. Pass grid=True or False."
+        )
     return pl.DataFrame(np.asarray(matrix), numbered_columns(matrix.shape[1]), orient="row", nan_to_null=True)
 
 
@@ -119,7 +126,9 @@ def _from_pandas_column(name: str, cells: Any) -> pl.Series:
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iufb":
         return pl.Series(name, cells.to_numpy(), nan_to_null=True)
     require_extra("pandas", "Reading this frame", "pyarrow")
-    try:
-        return pl.Series(pl.from_pandas(cells)).rename(name)
-    except (TypeError, ValueError, OverflowError, NotImplementedError):
-        return _series(name, [None if blank else cell for cell, blank in zip(cells, cells.isna(), strict=True)])
+    with suppress(TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError):
+        column = pl.Series(pl.from_pandas(cells))
+        # Arrow turns a UUID into bytes.
+        if column.dtype != pl.Binary:
+            return column.rename(name)
+    return _series(name, [None if blank else cell for cell, blank in zip(cells, cells.isna(), strict=True)])

@@ -22,7 +22,8 @@ def is_grid(part: Part, options: Options) -> bool:
     if not part.headed:
         # The gaps of a bare grid fall where a table would have ids.
         has_gaps = frame.width > 2 and any(_cells(column).is_in(["?", "-"]).any() for column in frame[:, :2])
-        is_matrix = not part.from_file and frame.width > 4
+        has_nulls = all(column.has_nulls() for column in frame[:, :2])
+        is_matrix = not part.from_file and (frame.width > 4 or has_nulls)
         return (has_gaps or is_matrix) and _is_numbers(frame, below=101)
     frame = _labels_first(frame)
     corner, *others = frame.columns

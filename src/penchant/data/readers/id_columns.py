@@ -45,7 +45,7 @@ def encode_ids(column: pl.Series, locate: Locate, *, from_file: bool) -> tuple[I
     text = ids.text.rename(column.name)
     too_long = text.str.len_bytes() > limits.ID_BYTES
     refuse_any(too_long, text, locate_first, f"is longer than an id may be ({limits.ID_BYTES:,} bytes). Is it an id?")
-    cleaned = _cleaned(text, locate_first) if from_file else ids.values.set(text == "", None)  # type: ignore[arg-type]
+    cleaned = _cleaned(text, locate_first) if from_file else ids.values.set(text == "", None)
     if cleaned.equals(text if from_file else ids.values):
         return Ids(cleaned.rename("id")), codes
     ids, positions = Ids.encode(cleaned)
@@ -61,14 +61,14 @@ def _cleaned(text: pl.Series, locate: Locate) -> pl.Series:
     is_missing = text.str.to_lowercase().is_in(MISSING)
     if not text.filter(~is_missing).str.contains("[0-9]").all():
         is_missing = text.is_in(_ALWAYS_MISSING)
-    return text.set(is_missing, None)  # type: ignore[arg-type]
+    return text.set(is_missing, None)
 
 
 def _as_plain_numbers(text: pl.Series, locate: Locate) -> pl.Series:
     """Whole numbers that were saved as `17850.0`, `17,850`, `1e+05` or in full-width digits, as plain digits."""
     text = text.str.normalize("NFKC").zip_with(text.str.contains(r"^[\uff10-\uff19]+$"), text)
     has_exponent = text.str.contains(_EXPONENT)
-    numbers = text.set(~has_exponent, None).str.replace(",", ".").cast(pl.Float64)  # type: ignore[arg-type]
+    numbers = text.set(~has_exponent, None).str.replace(",", ".").cast(pl.Float64)
     refuse_any(numbers >= _ROUNDED_FROM, text, locate, "was rounded by a spreadsheet. Export the ids as text")
     text = numbers.cast(pl.Int64).cast(pl.String).zip_with((numbers % 1 == 0).fill_null(False), text)
     is_widened, is_grouped = text.str.contains(_WIDENED), text.str.contains(_GROUPED)

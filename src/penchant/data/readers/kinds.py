@@ -3,9 +3,11 @@
 import numpy as np
 
 from penchant.arrays import Doubles
+from penchant.data.interactions import Interactions
 from penchant.data.lines import Kind
 from penchant.data.readers import names
 from penchant.errors import DataError
+from penchant.reporting import counted
 
 
 def evident_kind(column: str | None, values: Doubles) -> Kind:
@@ -33,3 +35,17 @@ def refuse_doubtful_zeros(values: Doubles, source: str) -> None:
             f"In {source}, {counts[0] / len(values):.0%} of the ratings are 0 while {levels[1]:g} is rare, so 0 may "
             "mean 'not rated'. Say which with --zeros rating or --zeros unrated."
         )
+
+
+def stray_ratings(data: Interactions) -> list[str]:
+    """A notice of a few ratings far off the scale of the rest, such as 99 for `no answer`, if there are any."""
+    levels = data.values.levels
+    if data.kind != "ratings" or len(levels) < 4:
+        return []
+    for end, neighbour, other_end in ((-1, -2, 0), (0, 1, -1)):
+        is_far = abs(levels[end] - levels[neighbour]) > abs(levels[neighbour] - levels[other_end])
+        if is_far and (count := int(data.level_counts[end])) < len(data) / 20:
+            return [
+                f"Kept {counted(count, 'rating')} of {levels[end]:g}, far off the scale of the rest. Check the data."
+            ]
+    return []

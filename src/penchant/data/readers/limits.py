@@ -5,6 +5,7 @@ from penchant.errors import DataError
 MIB = 1 << 20
 LINE_BYTES = 4 * MIB
 ID_BYTES = 1000
+VALUE = 1e15
 COLUMNS = 100_000
 JSON_DOCUMENT_BYTES = 256 * MIB
 UNPACKING_RATIO = 200

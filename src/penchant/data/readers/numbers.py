@@ -49,7 +49,7 @@ def as_text(column: pl.Series, locate: Locate) -> pl.Series:
 def tidied(text: pl.Series) -> pl.Series:
     """In lower case and ordinary characters, without padding, and null where it stands for an empty cell."""
     text = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
-    return text.set(text.is_in(MISSING).fill_null(False), None)  # type: ignore[arg-type]
+    return text.set(text.is_in(MISSING).fill_null(False), None)
 
 
 def refuse_any(wrong: pl.Series, column: pl.Series, locate: Locate, problem: str) -> None:

@@ -14,15 +14,15 @@ from penchant.data.ids import Ids, as_integers
 from penchant.data.interactions import Interactions
 from penchant.data.item_lists import item_ids
 from penchant.data.lines import NO_TIME, Kind, Lines
-from penchant.data.readers import names
+from penchant.data.readers import limits, names
 from penchant.data.readers.batches import Batch
 from penchant.data.readers.catalogues import read_catalogue
 from penchant.data.readers.descriptions import Descriptions
 from penchant.data.readers.folders import Folder
 from penchant.data.readers.grids import is_grid, ungridded
 from penchant.data.readers.id_columns import encode_ids
-from penchant.data.readers.kinds import evident_kind, refuse_doubtful_zeros
-from penchant.data.readers.numbers import parse_numbers
+from penchant.data.readers.kinds import evident_kind, refuse_doubtful_zeros, stray_ratings
+from penchant.data.readers.numbers import parse_numbers, refuse_any
 from penchant.data.readers.options import Options
 from penchant.data.readers.parts import Part, is_blank_row, shortened
 from penchant.data.readers.roles import Roles, find_roles, unused_numbers
@@ -88,8 +88,8 @@ class Reading:
             times = np.full(len(lines), self._earliest) if times is None else np.maximum(times, self._earliest)
         if self.kind == "implicit":
             # The log is kept, so it must not be a view of somebody's frame.
-            times = None if times is None else np.require(times, requirements="WO")
-            return replace(lines, values=np.require(lines.values, requirements="WO"), times=times)
+            times = None if times is None else np.require(times, requirements=("W", "O"))
+            return replace(lines, values=np.require(lines.values, requirements=("W", "O")), times=times)
         values = np.where(lines.values == 0, np.nan, lines.values) if self.options.zeros == "unrated" else lines.values
         return replace(lines, values=values, times=times, orders=None)
 
@@ -105,7 +105,7 @@ class Reading:
             raise DataError(f"{self.name} holds no ratings, only items that were seen. Pass --kind implicit.")
         catalogue = self._descriptions.catalogue()
         catalogue = catalogue.overlaid(self._catalogue) if catalogue else self._catalogue
-        notices = [*self._notices, *self.tally.notices(self.kind)]
+        notices = [*self._notices, *self.tally.notices(self.kind), *stray_ratings(data)]
         if absent := [item for item in self._excluded if item not in self._excluded_found]:
             notices.append(f"The data lacks {counted(len(absent), 'item')} to exclude, such as {shortened(absent[0])}.")
         notices += uncovered(self._catalogue, data.items, "item") + uncovered(self._attributes, data.users, "user")
@@ -144,7 +144,7 @@ class Reading:
             lambda: encode_ids(frame[roles.user], part.locate, from_file=part.from_file),
             lambda: encode_ids(frame[roles.item], part.locate, from_file=part.from_file),
             lambda: self._values(part, roles),
-            lambda: self._times.read(frame[roles.time], part.locate) if roles.time else None,
+            lambda: roles.times(part, self._times),
         ]
         (users, user_codes), (items, item_codes), values, times = parallel_map(lambda job: job(), jobs)
         has_orders = options.kind == "implicit" or not roles.value or names.plain(roles.value) not in names.RATING
@@ -172,7 +172,10 @@ class Reading:
         if roles.value is None:
             return np.ones(len(part.frame))
         column, decimal = part.frame[roles.value], self.options.decimal
-        return parse_numbers(column, part.locate, decimal=decimal, usual_decimal=part.usual_decimal).to_numpy()
+        values = parse_numbers(column, part.locate, decimal=decimal, usual_decimal=part.usual_decimal)
+        if not pl.Series([values.min(), values.max()], dtype=pl.Float64).abs().le(limits.VALUE).all():
+            refuse_any(values.abs() > limits.VALUE, column, part.locate, "is too large to be a rating or a count")
+        return values.to_numpy()
 
     def _without_gaps(self, batch: Batch, frame: pl.DataFrame) -> Batch:
         lines, tally = batch.lines, self.tally

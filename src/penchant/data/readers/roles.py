@@ -7,8 +7,10 @@ import polars as pl
 
 from penchant.data.readers import names
 from penchant.data.readers.names import find_column, plain
+from penchant.data.readers.numbers import tidied
 from penchant.data.readers.options import Options
 from penchant.data.readers.parts import Part, shortened
+from penchant.data.readers.times import DAY, TimeReader
 from penchant.errors import DataError, did_you_mean
 
 _SAMPLE_ROWS = 5000
@@ -22,6 +24,17 @@ class Roles:
     value: str | None = None
     time: str | None = None
     order: str | None = None
+    clock: str | None = None
+    """The time of day, where it stands apart from the date."""
+
+    def times(self, part: Part, reader: TimeReader) -> pl.Series | None:
+        if self.time is None:
+            return None
+        seconds = reader.read(part.frame[self.time], part.locate)
+        if self.clock is None:
+            return seconds
+        clock = ("1970-01-01 " + tidied(part.frame[self.clock].cast(pl.String))).rename(self.clock)
+        return (seconds - seconds % DAY + reader.read(clock, part.locate)).fill_null(seconds)
 
     def __str__(self) -> str:
         return ", ".join(f"{role} = {column}" for role, column in vars(self).items() if column)
@@ -50,6 +63,9 @@ def find_roles(part: Part, options: Options, *, values_matter: bool = True) -> R
     user, item = chosen.pop("user"), chosen.pop("item")
     if not user or not item:
         raise _not_found(part, "item" if user else "user")
+    clock = find_column([name for name in columns if name not in chosen.values()], ("time", "timeofday"))
+    if chosen["time"] and clock and _sample(part, clock).str.contains(r"^\d\d?:\d\d").all():
+        chosen["clock"] = clock
     if not part.headed:
         _check_positions(part, options, item, chosen, values_matter)
     elif options.kind == "ratings" and not chosen["value"] and values_matter:

@@ -66,7 +66,7 @@ class _Counted(io.RawIOBase):
 
 
 @contextmanager
-def opened(file: File, advance: Callable[[int], None] = lambda _count: None) -> Iterator[io.BufferedReader]:
+def opened(file: File, advance: Callable[[int], None] = lambda _count: None) -> Iterator["io.BufferedReader[Any]"]:
     """A file's unpacked bytes. `advance` hears how much more of the file itself has been read."""
     try:
         with file.open() as raw:
@@ -80,6 +80,8 @@ def opened(file: File, advance: Callable[[int], None] = lambda _count: None) -> 
             yield stream
     except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise DataError(f"{file.name} is damaged or cut short, and cannot be unpacked. Copy it again.") from error
+    except UnicodeEncodeError as error:
+        raise DataError(f"{file.name} holds an escape such as \\ud83d that is half a character. Remove it.") from error
     except OSError as error:
         raise DataError(f"Cannot read {file.name}: {error.strerror or error}.") from error
 

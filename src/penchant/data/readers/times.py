@@ -8,6 +8,7 @@ import polars as pl
 
 from penchant.data.readers.numbers import as_text, parse_numbers, refuse_any, tidied
 from penchant.data.readers.parts import Locate, by_row
+from penchant.reporting import notice
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -125,6 +126,8 @@ def _from_numbers(numbers: pl.Series, locate: Locate) -> pl.Series:
     if low > 20_000 and high < 80_000 and ("date" in numbers.name.lower() or (numbers % 1 != 0).any()):
         # Spreadsheets count days from 1900.
         return ((numbers.cast(pl.Float64) - _SERIAL_OF_1970) * DAY).round().cast(pl.Int64)
+    if high < 1e8 and numbers.dtype.is_float() and (numbers % 1 != 0).any():
+        notice(f"The fractions in {numbers.name} were dropped. If their order matters, multiply them to whole numbers.")
     whole = (numbers.floor() if numbers.dtype.is_float() else numbers).cast(pl.Int64)
     for scale, pattern in ((1, "%Y%m%d"), (1_000_000, "%Y%m%d%H%M%S")):
         if low > 19_000_000 * scale and high < 21_000_000 * scale:
