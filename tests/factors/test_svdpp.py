@@ -37,7 +37,7 @@ def test_implicit_vectors_reach_the_ridge_solution():
     gaps, centres, implicit = aligned_zeros(30, 32), aligned_zeros(30, 32), aligned_zeros(12, 32)
     lists = (data.starts, data.item_codes, data.unrated.starts, data.unrated.columns)
     for lane in (0, 16) * 40:
-        fit_centres(lane, rng.permutation(30).astype(np.uint32), *lists, vectors, pulls, gaps, implicit, centres)
+        fit_centres(rng.permutation(30).astype(np.uint32), *lists, vectors, pulls, gaps, implicit, centres, lane)
     expected = np.linalg.solve(seen.T * pulls @ seen + np.eye(12), seen.T * pulls @ vectors)
     np.testing.assert_allclose(implicit, expected, atol=1e-4)
     np.testing.assert_allclose(centres, seen @ expected, atol=1e-4)

@@ -86,9 +86,9 @@ def machine():
     return scorer.fold_in(scorer.data)
 
 
-def level_chances(machine, user, item, hidden):
+def level_chances(machine, item, hidden):
     levels = machine.levels
-    tilts = machine.weights[item] @ hidden + [0, 1.25 * machine.user_biases[user], 0]
+    tilts = machine.weights[item] @ hidden
     odds = np.exp(machine.level_biases[item] + tilts[1:] @ levels.shapes[1:])[: levels.count]
     return odds / odds.sum()
 
@@ -122,14 +122,15 @@ def test_rbm_reconstructions_average_to_the_exact_expectation(machine):
     for bits in np.ndindex(2, 2, 2):
         state = np.pad(np.array(bits) * 2 - 1, (0, 13))
         chance = np.prod((1 + state * machine.hidden[0])[:3] / 2)
-        expected += chance * level_chances(machine, 0, item, state) @ linear[: machine.levels.count]
-    expected -= machine.machine[2][item, 1] + machine.user_biases[0]
+        expected += chance * level_chances(machine, item, state) @ linear[: machine.levels.count]
+    expected -= machine.machine[2][item, 1]
     assert coefficients[rows.starts[:-1], 1, RECONSTRUCTION].mean() == pytest.approx(expected, abs=0.03)
 
 
 def test_rbm_predicts_the_expected_level(machine):
     ratings = machine.levels.ratings[: machine.levels.count]
-    expected = [level_chances(machine, user, item, machine.hidden[user]) @ ratings for user, item in np.ndindex(6, 5)]
+    expected = [level_chances(machine, item, machine.hidden[user]) @ ratings for user, item in np.ndindex(6, 5)]
+    expected += np.repeat(machine.user_biases * machine.unit, 5)
     np.testing.assert_allclose(machine.predict_known(Pairs.grid(np.arange(6), np.arange(5))), expected, atol=1e-3)
 
 

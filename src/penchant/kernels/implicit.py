@@ -43,8 +43,8 @@ def find_centres(
 
 @kernel
 def fit_centres(
-    lane: int, order: Indices, starts: Longs, items: Narrow, unrated_starts: Longs, unrated: Indices, vectors: Floats,
-    pulls: Floats, gaps: Floats, implicit: Floats, centres: Floats,
+    order: Indices, starts: Longs, items: Narrow, unrated_starts: Longs, unrated: Indices, vectors: Floats,
+    pulls: Floats, gaps: Floats, implicit: Floats, centres: Floats, lane: int,
 ) -> None:  # fmt: skip
     """One sweep towards the least `sum pull |vector - centre|^2 + sum |y|^2`, in one lane of factors.
 

@@ -19,17 +19,12 @@ DATA, RECONSTRUCTION = range(2)
 """A row's vectors: the hidden units' means, given the ratings and given their reconstruction."""
 LINEAR = 1
 """The shape that is the standardised rating."""
-_BIAS_PENALTY = np.float32(5)
-_TILT = np.float32(1.25)
-"""A tilt moves a distribution's mean by the tilt times its variance, which for one item is about 0.8."""
 
 
 @inlined
-def _chances(
-    item: Any, bias: Any, hidden: Floats, row: Any, weights: Floats, level_biases: Floats, shapes: Floats
-) -> Any:
+def _chances(item: Any, hidden: Floats, row: Any, weights: Floats, level_biases: Floats, shapes: Floats) -> Any:
     """The probability of each level of an item."""
-    logits = load(level_biases, (item, 0)) + _TILT * bias * load(shapes, (LINEAR, 0))
+    logits = load(level_biases, (item, 0))
     for slot in range(1, len(shapes)):
         sums = splat(0)
         for lane in range(0, hidden.shape[1], LANES):
@@ -57,26 +52,26 @@ def _find_hidden(
 @kernel
 def contrast(
     first: int, last: int, starts: Longs, items: Indices, levels: Floats, weights: Floats, level_biases: Floats,
-    usual_shapes: Floats, shapes: Floats, ratings: Floats, gibbs_steps: int, seed: int, coefficients: Floats,
-    vectors: Floats, user_biases: Floats,
+    usual_shapes: Floats, shapes: Floats, bias_penalty: np.float32, gibbs_steps: int, seed: int,
+    coefficients: Floats, vectors: Floats, user_biases: Floats,
 ) -> float:  # fmt: skip
-    """Contrastive divergence for a range of users. Returns the squared error of their first reconstruction.
+    """Contrastive divergence for a range of users. Returns the squared error of the reconstructed linear shapes.
 
-    Shapes are measured from their usual values for the item and the user. With no Gibbs steps this only finds the
-    users' biases and `DATA` vectors.
+    Shapes are measured from their usual values for the item, and ratings from their user's bias. With no Gibbs steps
+    this only finds the biases and the `DATA` vectors.
     """
     slots, width = weights.shape[1:]
     sample, squares = np.empty((1, width), np.float32), 0.0
     for row in range(first, last):
         begin, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
-        bias, count = np.float32(0), _BIAS_PENALTY
+        bias, count = np.float32(0), bias_penalty
         for entry in range(begin, end):
             if levels[entry] >= 0:
                 bias += shapes[LINEAR, np.uint32(levels[entry])] - usual_shapes[items[entry], LINEAR]
                 count += np.float32(1)
         bias = user_biases[row] = bias / count
         for entry in range(begin, end):
-            level = np.int64(levels[entry])
+            level = int(levels[entry])
             for slot in range(slots):
                 size = shapes[slot, max(level, 0)] - usual_shapes[items[entry], slot] - bias * (slot == LINEAR)
                 size = size if level >= 0 or slot == 0 else np.float32(0)
@@ -89,11 +84,11 @@ def contrast(
             for entry in range(begin, end):
                 if levels[entry] >= 0:
                     item = items[entry]
-                    chances = _chances(item, bias, sample, 0, weights, level_biases, shapes)
+                    chances = _chances(item, sample, 0, weights, level_biases, shapes)
                     for slot in range(1, slots):
                         size = total(chances * load(shapes, (slot, 0))) - usual_shapes[item, slot]
-                        coefficients[entry, slot, RECONSTRUCTION] = size - bias * (slot == LINEAR)
-                    error = total(chances * load(ratings, 0)) - ratings[np.uint32(levels[entry])]
+                        coefficients[entry, slot, RECONSTRUCTION] = size
+                    error = coefficients[entry, LINEAR, DATA] - coefficients[entry, LINEAR, RECONSTRUCTION]
                     squares += error * error * (step == 0)
             _find_hidden(row, RECONSTRUCTION, starts, items, coefficients, weights, vectors)
         # Learning moves towards the data and away from the reconstruction.
@@ -104,10 +99,10 @@ def contrast(
 
 @kernel
 def expect_ratings(
-    first: int, last: int, users: Codes, items: Codes, user_biases: Floats, hidden: Floats, weights: Floats,
-    level_biases: Floats, shapes: Floats, ratings: Floats, expected: Floats,
+    first: int, last: int, users: Codes, items: Codes, hidden: Floats, weights: Floats, level_biases: Floats,
+    shapes: Floats, ratings: Floats, expected: Floats,
 ) -> None:  # fmt: skip
+    """Each pair's expected rating, before its user's bias."""
     for pair in range(first, last):
-        user = users[pair]
-        chances = _chances(items[pair], user_biases[user], hidden, user, weights, level_biases, shapes)
+        chances = _chances(items[pair], hidden, users[pair], weights, level_biases, shapes)
         expected[pair] = total(chances * load(ratings, 0))

@@ -1,6 +1,7 @@
 """The training that SVD++ and the time models share: descent user by user, with vectors centred on what was seen."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -98,9 +99,8 @@ class Descent:
             order = rng.permutation(len(data.users)).astype(np.uint32)
             squares = self._visit(order, rng, penalties, falling_paces(epochs)[epoch : epoch + 1])
             run.record(epoch, train_rmse=data.spread * (squares / len(data)) ** 0.5)
-            lanes = [(lane,) for lane in range(0, gaps.shape[1], LANES)]
             fitted = (order, *_seen(data), users.vectors, pulls, gaps, self.implicit, users.centres)
-            over_spans(fit_centres, lanes, *fitted)
+            parallel_map(partial(fit_centres, *fitted), range(0, gaps.shape[1], LANES))
         centres_of(data, self.implicit, out=users.centres)
 
     def _visit(self, order: Indices, rng: np.random.Generator, penalties: Penalties, paces: Floats) -> float:
@@ -131,7 +131,7 @@ class Descent:
 
 def even_cuts(counts: Longs, parts: int) -> Longs:
     ends = np.cumsum(counts)
-    return np.searchsorted(ends, np.arange(1, parts) * (ends[-1] / parts))
+    return np.searchsorted(ends, np.arange(1, parts) * (ends[-1] / parts))  # type: ignore[no-any-return]
 
 
 def _seen(data: Interactions) -> tuple[Longs, Narrow, Longs, Indices]:

@@ -128,4 +128,4 @@ class SVDpp(Model):
 
 
 def _cells(users: Array, items: Array, width: int) -> Longs:
-    return users.astype(np.int64) * width + items  # type: ignore[no-any-return]
+    return users.astype(np.int64) * width + items

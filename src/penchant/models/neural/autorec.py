@@ -61,8 +61,8 @@ class AutoRec(Model):
     dropout: float = setting(
         0.5, "The share of ratings that a pass hides and predicts.", low=0.01, high=0.99, search=(0.2, 0.7)
     )
-    penalty: float = setting(0.15, "Shrinks a user's output weights, for each rating.", low=0, search=(0.02, 0.6))
-    prior: float = setting(30.0, "Shrinks a user's output weights however many ratings.", low=0, search=(3, 200))
+    penalty: float = setting(0.12, "Shrinks a user's output weights, for each rating.", low=0, search=(0.02, 0.6))
+    prior: float = setting(50.0, "Shrinks a user's output weights however many ratings.", low=0, search=(3, 200))
     input_prior: float = setting(2.5, "Shrinks a user's input weights.", low=0, search=(0.5, 20))
 
     def train(self, data: Interactions, run: Run) -> AutoRecScorer:

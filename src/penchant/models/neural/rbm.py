@@ -92,7 +92,9 @@ class Levels(Record):
 @dataclass(frozen=True, kw_only=True)
 class RBMScorer(Scorer):
     levels: Levels
+    unit: float
     prior: float
+    user_penalty: float
     item_penalty: float
     weights: Floats = floats("items", "slots", "width")
     level_biases: Floats = floats("items", LANES)
@@ -103,10 +105,8 @@ class RBMScorer(Scorer):
         expected = np.empty(len(pairs), np.float32)
         asked = (np.ascontiguousarray(side, np.int32) for side in (pairs.users, pairs.items))
         machine = (self.weights, self.level_biases, self.levels.shapes, self.levels.ratings)
-        over_spans(
-            expect_ratings, spans(len(pairs), 1 << 15), *asked, self.user_biases, self.hidden, *machine, expected
-        )
-        return expected
+        over_spans(expect_ratings, spans(len(pairs), 1 << 15), *asked, self.hidden, *machine, expected)
+        return expected + np.float32(self.unit) * self.user_biases[pairs.users]
 
     def solve_users(self) -> Changes:
         rows = self.levels.visible(self.histories)
@@ -143,10 +143,10 @@ class RBMScorer(Scorer):
         return {"weights": weights, "level_biases": biases}
 
     @derived
-    def machine(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    def machine(self) -> tuple[Floats, Floats, Floats, Floats, np.float32]:
         """What `contrast` takes of the model."""
-        levels = self.levels
-        return self.weights, self.level_biases, levels.usual_shapes(self.level_biases), levels.shapes, levels.ratings
+        levels, usual = self.levels, self.levels.usual_shapes(self.level_biases)
+        return self.weights, self.level_biases, usual, levels.shapes, np.float32(self.user_penalty)
 
     def sizes(self) -> dict[str, int]:
         return super().sizes() | {"slots": len(self.levels.shapes)}
@@ -186,9 +186,11 @@ class RBM(Model):
         machine = RBMScorer(
             data=data,
             levels=levels,
+            unit=data.spread,
             prior=self.prior,
             weights=weights,
             level_biases=levels.biases(data.by_item, start.users / data.spread, start.item_penalty),
+            user_penalty=start.user_penalty,
             item_penalty=start.item_penalty,
             user_biases=aligned_zeros(len(data.users)),
             hidden=aligned_zeros(len(data.users), width),
@@ -204,5 +206,5 @@ class RBM(Model):
         for epoch, squares in descend_in_batches(
             rows, weights, penalties, forward, run, self.epochs, self.learning_rate
         ):
-            run.record(epoch, train_rmse=(squares / len(data)) ** 0.5)
+            run.record(epoch, train_rmse=data.spread * (squares / len(data)) ** 0.5)
         return replace(machine, **machine.solve_users())

@@ -75,10 +75,11 @@ class TimeScorer(Scorer):
 
     def predict_unknown(self, pairs: Pairs) -> Floats:
         """The terms of whichever side is known."""
-        has_user, has_item = pairs.users >= 0, pairs.items >= 0
-        moments = self._moments(np.maximum(pairs.users, 0), pairs.times)
-        quality = self.item_terms[pairs.items, BIAS] + self.item_terms[pairs.items, moments.term_columns[:, 0]]
-        return self._on_scale(has_user * moments.offsets + has_item * quality)
+        times, has_user = self._or_now(pairs.times, len(pairs)), pairs.users >= 0
+        quality = self.item_terms[pairs.items, BIAS] + self.item_terms[pairs.items, self._bins(times)]
+        total = quality * (pairs.items >= 0)
+        total[has_user] += self._moments(pairs.users[has_user], times[has_user]).offsets
+        return self._on_scale(total)
 
     def scores(self, users: Codes) -> Floats:
         vectors, offsets = self._users_now(users)
@@ -113,7 +114,9 @@ class TimeScorer(Scorer):
         def descend(first: int, last: int) -> None:
             ratings = people.chunk(first, last)
             standard = ratings.with_values((ratings.values - self.mean) / self.unit)
-            users.terms[first:last, BIAS] = solve_biases(standard, 0, self.item_terms[:, BIAS], penalties.user_bias)
+            users.terms[first:last, BIAS] = solve_biases(
+                standard, 0, self.item_terms[:, BIAS], self.penalties["user_bias"]
+            )
             order = np.arange(first, last, dtype=np.uint32)
             descend_users(order, 0, len(self.item_terms), rows, users, items, windows, *steps)
 
@@ -159,9 +162,14 @@ class TimeScorer(Scorer):
         expect(np.array_equal(self.window_effects.starts, starts), "windows and their effects differ")
         expect(np.array_equal(self.day_vectors.starts, starts * self.day_width), "windows and their vectors differ")
 
+    def _or_now(self, times: Longs | None, count: int) -> Longs:
+        return np.full(count, (self.data.time_span or (0, 0))[1]) if times is None else times
+
+    def _bins(self, times: Longs) -> Array:
+        return self.calendar.term_columns(self.calendar.positions(times), np.ones(len(times)))[:, 0]
+
     def _moments(self, users: Codes, times: Longs | None) -> Moments:
-        if times is None:
-            times = np.full(len(users), (self.data.time_span or (0, 0))[1])
+        times = self._or_now(times, len(users))
         counts, keys = self.window_counts, self.calendar.keys(times)
         windows = np.empty(keys.shape, np.int64)
         for wanted, found in zip(keys, windows, strict=True):
@@ -200,7 +208,7 @@ class TimeScorer(Scorer):
     @derived
     def _items_now(self) -> Floats:
         """Each item's vector, its bias in the last bin and its frequency terms."""
-        last_bin = self.calendar.term_columns(self.calendar.positions(np.array(self.data.time_span)), np.ones(2))[1, 0]
+        (last_bin,) = self._bins(self._or_now(None, 1))
         quality = self.item_terms[:, BIAS] + self.item_terms[:, last_bin]
         parts = np.column_stack([self.item_vectors, quality, self.item_terms[:, -FREQUENCY_CLASSES:]])
         return in_lanes(parts * self.unit)
