@@ -62,7 +62,6 @@ def draw_vectors(
     other_roots: Floats,
     roots: Floats,
     prior_precision: Floats,
-    prior_scales: Floats,
     prior_pulls: Floats,
     size: int,
     overshoot: float,
@@ -86,11 +85,11 @@ def draw_vectors(
     for row in range(first, last):
         begin, end = starts[row], starts[row + 1]
         for lane in range(0, width, LANES):
-            store(work, (_PULL, lane), prior_scales[row] * load(prior_pulls, (row, lane)))
+            store(work, (_PULL, lane), load(prior_pulls, (row, lane)))
             store(work, (_TO_MEAN, lane), splat(0))
             store(work, (_STEP, lane), splat(0))
             for above in range(lane + LANES):
-                store(matrix, (above, lane), prior_scales[row] * load(prior_precision, (above, lane)))
+                store(matrix, (above, lane), load(prior_precision, (above, lane)))
         for tile_begin in range(begin, end, _TILE):
             count = min(_TILE, end - tile_begin)
             for place in range(count):
@@ -132,7 +131,6 @@ def draw_weights(
     starts: Longs,
     holders: Indices,
     values: Floats,
-    scales: Floats,
     precisions: Floats,
     overshoot: float,
     noise: Floats,
@@ -142,7 +140,7 @@ def draw_weights(
 ) -> None:
     """Draw each feature's weights in turn, in `residuals = vectors - features @ weights`, which is kept up to date.
 
-    A holder's residuals have the precision `scales[holder]`, and a column of weights its entry of `precisions`.
+    Residuals have a precision of 1, and each column of the weights its entry of `precisions`.
     """
     width = weights.shape[1]
     work = np.empty((1, width), np.float32)
@@ -153,9 +151,8 @@ def draw_weights(
         for lane in range(0, width, LANES):
             store(work, (0, lane), splat(0))
         for at in range(begin, end):
-            value = values[at] * scales[holders[at]]
-            evidence += value * values[at]
-            add_row(work, 0, value, residuals, holders[at])
+            evidence += values[at] * values[at]
+            add_row(work, 0, values[at], residuals, holders[at])
         shakes = random_below(seed, feature, len(noise) - width)
         for column in range(np.uint64(width)):
             variance = np.float32(1) / (evidence + precisions[column])

@@ -114,7 +114,7 @@ def _usual_epochs(data: Interactions) -> int:
 
 def _rank(factors: int) -> int:
     """The mean of many draws has a higher rank than any one of them."""
-    return int(K.get("rank", padded(3 * (factors + 1) // 2 + LANES) - 1))
+    return int(K.get("rank", min(padded(4 * (factors + 1)), padded(factors + 1) + 96) - 1))
 
 
 def _bytes_needed(data: Interactions, factors: int) -> int:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import LANES, Codes, Floats, Indices, Longs, in_lanes
+from penchant.arrays import LANES, Array, Codes, Floats, Indices, Longs, in_lanes
 from penchant.kernels.drift import coded_gaps, draw_drifts, drifts_at
 from penchant.models.bayes.chance import Chance
 from penchant.models.bayes.rows import Rows
@@ -41,8 +41,9 @@ class Clock(Record):
     def ticks(self, times: Longs) -> Indices:
         return np.clip((times - self.origin) // self.tick + _FIRST_TICK, 0, TICKS - 1).astype(np.uint32)
 
-    def with_variances(self, variances: Floats) -> Self:
-        clock = replace(self, variances=variances)
+    def refreshed(self) -> Self:
+        """A copy whose tables follow a change in `variances`."""
+        clock = replace(self)
         clock.__dict__["decays"] = self.decays
         return clock
 
@@ -57,6 +58,11 @@ class Clock(Record):
         """The decays, the spread of what each gap renews, the variances as lanes, and how many lanes are in use."""
         variances = in_lanes(self.variances[None])[0]
         return self.decays, np.sqrt((1 - self.decays**2) * variances), variances, len(self.scales)
+
+    def covariances(self, time: int, times: Longs) -> Floats:
+        """Of a drift at one time with itself at others."""
+        gaps = np.abs(self.ticks(times).astype(np.int64) - self.ticks(np.array([time])))
+        return (np.exp(-gaps[:, None] / self.scales) @ self.variances).astype(np.float32)  # type: ignore[no-any-return]
 
     def drifts(self, pulls: Sparse, rows: Codes, times: Longs) -> tuple[Floats, Floats]:
         """The mean of each row's drift at a time, given its pull at each tick, and roughly its variance.
@@ -79,9 +85,9 @@ class Clock(Record):
 class Drift:
     """Each row's drift at its moments, which are the ticks at which it has ratings."""
 
-    def __init__(self, rows: Rows, clock: Clock, times: Longs) -> None:
+    def __init__(self, rows: Rows, clock: Clock, ticks: Indices) -> None:
         self.rows, self.clock = rows, clock
-        ticks = clock.ticks(times)[rows.entries]
+        ticks = ticks[rows.entries]
         is_first = np.ones(len(ticks) + 1, bool)
         is_first[1:-1] = ticks[1:] != ticks[:-1]
         is_first[rows.starts] = True
@@ -97,11 +103,23 @@ class Drift:
         parts = over_spans(draw_drifts, self.rows.spans, *known, self.drifts, self.pulls, errors)
         return np.sum(parts, axis=0)[:, : len(self.clock.scales)]  # type: ignore[no-any-return]
 
-    def adapt(self, evidence: Floats, pace: float) -> None:
-        """MacKay's fixed-point step towards the likeliest variances. Gibbs draws of them would hardly move."""
-        called_for, expected = np.maximum(evidence, 1e-9) * self.clock.variances + 1
-        self.clock.variances[:] = np.maximum(self.clock.variances * (called_for / expected) ** pace, _LEAST_VARIANCE)
-        self.clock = self.clock.with_variances(self.clock.variances)
+    def draw_and_adapt(self, roots: tuple[Floats, Floats], chance: Chance, errors: Floats, pace: float) -> None:
+        """Then take MacKay's fixed-point step towards the likeliest variances. Gibbs draws of them would hardly move."""
+        variances = self.clock.variances
+        self.clock = self.clock.refreshed()
+        called_for, expected = np.maximum(self.draw(roots, chance, errors), 0) * variances + 1
+        variances[:] = np.maximum(variances * (called_for / expected) ** pace, _LEAST_VARIANCE)
 
     def by_tick(self, pulls: Floats) -> Sparse:
         return Sparse(self._starts, self._ticks, pulls, TICKS)
+
+
+def in_time(
+    owners: Array, others: Array, count: int, clock: Clock | None, times: Longs | None
+) -> tuple[Rows, Drift | None]:
+    """Ratings grouped by owner, with the owners' drift if there is a clock."""
+    if clock is None or times is None:
+        return Rows.of(owners, others, count), None
+    ticks = clock.ticks(times)
+    rows = Rows.of(owners, others, count, ticks)
+    return rows, Drift(rows, clock, ticks)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from penchant.arrays import Floats, Longs
+from penchant.data.interactions import Interactions
 from penchant.models.shapes.summed import sums_over
 from penchant.sparse import Sparse
 
@@ -25,3 +26,11 @@ def implicit_features(seen: Sparse) -> Sparse:
 def weighted_sums(features: Sparse, weights: Floats) -> Floats:
     """`features @ weights`."""
     return sums_over(features, weights, weights)[0]
+
+
+def prior_means(histories: Interactions, activity_weights: Floats, implicit_weights: Floats) -> Floats:
+    """The users' vectors as they would be if their ratings' values were unknown."""
+    seen = implicit_features(histories.seen_by(np.arange(len(histories.users))))
+    means = weighted_sums(seen, implicit_weights)
+    means += weighted_sums(activity_features(histories.user_counts), activity_weights)
+    return means

@@ -23,7 +23,7 @@ from penchant.threads import over_spans, row_spans
 _MOST_CANDIDATES = 20_000
 _AGREEMENT_WEIGHT, _AGREEMENT_SHRINKAGE = 6, 70
 _POWERS, _DAMPINGS = (4, 6, 8), (0.03, 0.1, 0.3, 1.0, 3.0)
-_LEAST_STANDARD_ERRORS = 2.5
+_LEAST_STANDARD_ERRORS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +77,7 @@ def _nearest(posterior: Posterior, count: int) -> Sparse:
     """Cosines with the items nearest in direction, favouring those that a user is likelier to have rated."""
     counts, vectors = posterior.data.item_counts, posterior.item_vectors
     # The weaker factors are the ones that tell close kin from the rest of a genre.
-    vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=0), 1e-20) ** K.get("white", 0.5)
+    vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=0), 1e-20) ** 0.5
     directions = in_lanes(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20))
     candidates = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_CANDIDATES)]
     favour = (counts[candidates] ** (1 / 12)).astype(np.float32)
@@ -95,9 +95,7 @@ def _agreement(pool: Sparse, own: Sparse) -> Floats:
     products, shared = np.empty((2, len(pool.columns)), np.float32)
     known = (*by_item.arrays, by_item.width, pool.starts, pool.columns)
     over_spans(measure_overlaps, row_spans(pool.starts, 1 << 12), *known, products, shared)
-    correlations = products / (shared + K.get("sh", _AGREEMENT_SHRINKAGE)) / max(np.mean(by_item.values**2), 1e-12)
+    correlations = products / (shared + _AGREEMENT_SHRINKAGE) / max(np.mean(by_item.values**2), 1e-12)
     raters = by_item.counts + 1.0
     overlaps = (shared + 1) / np.sqrt(raters[pool.rows] * raters[pool.columns])
-    return (
-        np.exp(K.get("ag", _AGREEMENT_WEIGHT) * np.clip(correlations, -0.5, 0.5)) * overlaps ** K.get("J", 0.5)
-    ).astype(np.float32)
+    return (np.exp(_AGREEMENT_WEIGHT * np.clip(correlations, -0.5, 0.5)) * np.sqrt(overlaps)).astype(np.float32)

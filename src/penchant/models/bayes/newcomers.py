@@ -54,7 +54,7 @@ def solve(
     other_noises = evidence.other_roots[others] ** -2
     scores = evidence.offsets + dot_products(means, owners, evidence.design, others)
     vectors, unused = means.copy(), np.empty_like(means)
-    noises, ones = np.full(len(rows), noise, np.float32), np.ones(len(rows), np.float32)
+    noises = np.full(len(rows), noise, np.float32)
     errors, squares = np.empty((2, len(scores)), np.float32)
     for done in range(_ROUNDS):
         spreads = np.sqrt(noises[owners] * other_noises + doubts[owners])
@@ -65,7 +65,7 @@ def solve(
         likings, roots = scores + errors, (evidence.other_roots, noises**-0.5)
         if drift and done:
             drift.draw(roots, still, errors)
-        prior = (precision, ones, (means - vectors) @ precision)
+        prior = (precision, (means - vectors) @ precision)
         rows.draw_vectors(evidence.design, roots, prior, len(precision), 0.0, still, vectors, unused, errors)
         scores = likings - errors
     if drift:

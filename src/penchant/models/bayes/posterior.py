@@ -10,15 +10,14 @@ from penchant.data.features import attribute_features
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.bayes import newcomers
-from penchant.models.bayes.drift import TICKS, Drift
-from penchant.models.bayes.features import ACTIVITY_FEATURES, activity_features, implicit_features, weighted_sums
+from penchant.models.bayes.drift import TICKS, Drift, in_time
+from penchant.models.bayes.features import ACTIVITY_FEATURES, activity_features, prior_means, weighted_sums
 from penchant.models.bayes.newcomers import Evidence, Solution
 from penchant.models.bayes.prior import in_square
 from penchant.models.bayes.profile import Profile
 from penchant.models.bayes.rows import Rows
-from penchant.models.bayes.sampler import ITEM_EVENNESS, USER_EVENNESS
 from penchant.models.bayes.scale import LEVELS, Scale
-from penchant.models.bayes.side import as_design
+from penchant.models.bayes.side import ITEM_NOISE, USER_NOISE, as_design
 from penchant.models.generic import Explanation
 from penchant.models.scorer import Changes, Scorer, derived
 from penchant.models.shapes.vectors import VectorScorer, dot_products
@@ -89,7 +88,7 @@ class Posterior(VectorScorer):
 
     def solve_users(self) -> Changes:
         histories = self.histories
-        _, drift, solution = self._solved(histories)
+        drift, solution = self._solved(histories)
         return {
             "user_biases": take_biases(solution.vectors),
             "user_vectors": solution.vectors,
@@ -114,7 +113,7 @@ class Posterior(VectorScorer):
         drifts, _ = self._user_effects(users, data.times.seconds(chosen) if data.times else None)
         lows, highs = self.scale.bounds(data.values.exact(chosen), self.user_cuts, users)
         evidence = Evidence(
-            rows=Rows.of(places[data.item_codes[chosen]], users, len(new_items), None, None),
+            rows=Rows.of(places[data.item_codes[chosen]], users, len(new_items)),
             design=as_design(self.user_vectors),
             other_roots=self.user_noises**-0.5,
             offsets=self.user_biases[users] + drifts,
@@ -123,15 +122,15 @@ class Posterior(VectorScorer):
         )
         noises, doubts = self.item_noises.copy(), self.item_doubts.copy()
         doubts[new_items] = profile.doubts_at(evidence.rows.counts)
-        prior = (guesses[new_items], precision, profile.noise, ITEM_EVENNESS, doubts[new_items])
+        prior = (guesses[new_items], precision, profile.noise, ITEM_NOISE.evenness, doubts[new_items])
         solution = newcomers.solve(evidence, *prior, None)
         whole[new_items], noises[new_items] = solution.vectors, solution.noises
         return {"item_biases": take_biases(whole), "item_vectors": whole, "item_noises": noises, "item_doubts": doubts}
 
     def explain(self, user: int, items: Codes) -> list[Explanation]:
-        """Each rating's part in the user's solved vector. Their mood, and what sampling adds, is the remainder."""
+        """Each rating's part in the user's solved vector and present mood. What sampling adds is the remainder."""
         history = self.histories.take_users(np.array([user]))
-        solution = self._solved(history)[2]
+        solution = self._solved(history)[1]
         rated, asked = self._design[history.item_codes].astype(np.float64), self._design[items].astype(np.float64)
         weights = 1 / (solution.noises[0] * self.item_noises[history.item_codes])
         usual = weighted_sums(activity_features(history.user_counts), self.activity_weights)[0]
@@ -139,6 +138,8 @@ class Posterior(VectorScorer):
         seen = self.implicit_weights[history.item_codes] / np.sqrt(len(history.seen_by(np.zeros(1, int)).columns))
         pulls = rated * (weights * targets)[:, None] + seen @ self.user_precision
         parts = np.linalg.solve((rated.T * weights) @ rated + self.user_precision, asked.T).T @ pulls.T
+        if (clock := self.user_profile.clock) and history.times and self.data.time_span:
+            parts += weights * solution.errors * clock.covariances(self.data.time_span[1], history.times.seconds())
 
         likings, *rest = self.outlook(Pairs.grid(np.array([user]), items))
         starts = (asked @ usual + self.item_biases[items] + self._items_now[0][items]).astype(np.float32)
@@ -202,22 +203,19 @@ class Posterior(VectorScorer):
     def _now(self, count: int) -> Longs | None:
         return np.full(count, self.data.time_span[1]) if self.data.time_span else None
 
-    def _solved(self, histories: Interactions) -> tuple[Evidence, Drift | None, Solution]:
+    def _solved(self, histories: Interactions) -> tuple[Drift | None, Solution]:
         profile, items = self.user_profile, histories.item_codes.astype(np.int32)
         times = histories.times.seconds() if histories.times else self._now(len(histories))
-        rows = Rows.of(histories.user_codes, items, len(histories.users), profile.clock, times)
-        drift = Drift(rows, profile.clock, times) if profile.clock and times is not None else None
+        rows, drift = in_time(histories.user_codes, items, len(histories.users), profile.clock, times)
         drifts, _ = _effects(self.item_profile, self.item_pulls, self.item_doubts, items, times)
         lows, highs = self.scale.bounds(histories.values.exact(), self.scale.cuts[None], 0)
         offsets = self.item_biases[items] + drifts
         evidence = Evidence(
             rows=rows, design=self._design, other_roots=self._item_roots, offsets=offsets, lows=lows, highs=highs
         )
-        seen = implicit_features(histories.seen_by(np.arange(len(rows))))
-        means = weighted_sums(seen, self.implicit_weights)
-        means += weighted_sums(activity_features(rows.counts), self.activity_weights)
-        prior = (means, self.user_precision, profile.noise, USER_EVENNESS, profile.doubts_at(rows.counts))
-        return evidence, drift, newcomers.solve(evidence, *prior, drift)
+        means = prior_means(histories, self.activity_weights, self.implicit_weights)
+        prior = (means, self.user_precision, profile.noise, USER_NOISE.evenness, profile.doubts_at(rows.counts))
+        return drift, newcomers.solve(evidence, *prior, drift)
 
     @cached_property
     def _cuts_and_strangers(self) -> Floats:

@@ -11,6 +11,10 @@ from penchant.models.bayes.features import weighted_sums
 from penchant.models.bayes.knobs import K
 from penchant.sparse import Sparse
 
+_GUESSED_BIAS_VARIANCE, _GUESSED_FACTOR_VARIANCE = 0.1, 0.25
+_LEAST_SHARE = 0.01
+_OVERSHOOT = 0.8
+
 
 def in_square(matrix: Array, diagonal: float = 0) -> Floats:
     """A square matrix padded to whole lanes."""
@@ -20,24 +24,26 @@ def in_square(matrix: Array, diagonal: float = 0) -> Floats:
 
 
 class Prior:
-    """Vectors are normal around `features @ weights`. So are the weights of each group of features, around zero.
+    """Vectors are normal around `features @ weights`, and each group of features has weights normal around zero.
 
-    Every covariance is full, and is drawn too. A row's is divided by its own scale, which makes the tails heavy.
+    Every covariance is full, and is drawn too. Rows without ratings take no part.
     """
 
     def __init__(self, groups: Sequence[Sparse], rated: Mask, size: int) -> None:
         self._rated, self._size = rated, size
         self._holders = [group.keep(np.repeat(rated, group.counts)).transposed() for group in groups]
-        self._guess = np.diag([0.1] + [K.get("v0", 0.25) / max(size - 1, 1) ** 0.5] * (size - 1))
+        # Shared so among the factors, the variance of a product of two vectors does not grow with their length.
+        self._guess = np.diag([_GUESSED_BIAS_VARIANCE] + [_GUESSED_FACTOR_VARIANCE / (size - 1) ** 0.5] * (size - 1))
+        self._first_guess = self._guess.diagonal()[:2].copy()
+        self._strength = K.get("s", 2.0) * size
         self.covariance = self._guess.copy()
         self.means = aligned_zeros(len(rated), padded(size))
-        self.scales = np.ones(len(rated), np.float32)
         self.weights = [aligned_zeros(group.width, padded(size)) for group in groups]
-        self._weight_covariances = [self._guess * K.get("y0", 1.0) for _ in groups]
+        self._weight_covariances = [self._guess.copy() for _ in groups]
 
     @property
     def state(self) -> list[Array]:
-        return [self.covariance, self.means, self.scales, *self.weights, *self._weight_covariances]
+        return [self._guess, self.covariance, self.means, *self.weights, *self._weight_covariances]
 
     def continue_from(self, earlier: "Prior") -> None:
         for mine, theirs in zip(self.state, earlier.state, strict=True):
@@ -46,38 +52,44 @@ class Prior:
         for holders, weights in zip(self._holders, self.weights, strict=True):
             self.means += weighted_sums(holders.transposed(), weights)
 
-    def towards(self, vectors: Floats) -> tuple[Floats, Floats, Floats]:
+    def towards(self, vectors: Floats) -> tuple[Floats, Floats]:
         """The prior as `draw_vectors` takes it."""
         precision = in_square(np.linalg.inv(self.covariance), 1)
-        return precision, self.scales, (self.means - vectors) @ precision
+        return precision, (self.means - vectors) @ precision
 
     def draw(self, vectors: Floats, chance: Chance) -> None:
         size, residuals = self._size, vectors - self.means
         root = np.linalg.cholesky(self.covariance)
-        whiten, colour = np.linalg.inv(root).T, np.eye(size)
+        whiten, back = np.linalg.inv(root).T, np.eye(size)
         for holders, weights, covariance in zip(self._holders, self.weights, self._weight_covariances, strict=True):
-            if not len(weights):
+            if not len(holders.columns):
                 continue
-            # In this basis both covariances are diagonal, so that every column can be drawn at once.
+            # In these axes both covariances are diagonal, so that every column can be drawn at once.
             ratios, turn = np.linalg.eigh(whiten.T @ covariance @ whiten)
-            into, back = whiten @ turn, turn.T @ root.T
-            residuals, turned = residuals @ in_square(colour @ into), weights @ in_square(into)
-            precisions = np.pad(1 / np.maximum(ratios, 1e-6), (0, weights.shape[1] - size), constant_values=1)
-            known = (*holders.arrays, self.scales, precisions.astype(np.float32), K.get("yover", 0.6))
-            draw_weights(*known, *chance.for_kernel(), turned, residuals)
-            weights[:], colour = turned @ in_square(back), back
+            residuals, turned = residuals @ in_square(back @ whiten @ turn), weights @ in_square(whiten @ turn)
+            precisions = np.ones(padded(size), np.float32)
+            precisions[:size] = 1 / np.maximum(ratios, 1e-6)
+            draw_weights(*holders.arrays, precisions, _OVERSHOOT, *chance.for_kernel(), turned, residuals)
+            back = turn.T @ root.T
+            weights[:] = turned @ in_square(back)
+            # A group with few features is taken to vary as the vectors do, only by more or less.
             used = turned[holders.counts > 0, :size]
-            scatter = (used.T @ used).astype(np.float64)
-            strength = K.get("ys", 3.0) * size
-            usual = (np.trace(scatter) + 0.1) / (size * len(used) + 1)
-            scatter += strength * usual * np.eye(size)
-            covariance[:] = back.T @ chance.covariance(scatter, len(used) + strength + K.get("yd", 1) * size) @ back
-        if nu := K.get("tail", 0):
-            distances = np.einsum("ij,ij->i", residuals[:, :size], residuals[:, :size])
-            self.scales[:] = chance.rng.standard_gamma((nu + size) / 2, len(distances)) / ((nu + distances) / 2)
-        residuals = residuals @ in_square(colour)
+            alike = (np.vdot(used, used) + 0.1) / (used.size + 1) * np.eye(size)
+            covariance[:] = back.T @ self._covariance_of(used, alike, chance) @ back
+        residuals = residuals @ in_square(back)
         np.subtract(vectors, residuals, out=self.means)
-        residuals *= np.sqrt(self.scales * self._rated)[:, None]
-        strength = K.get("s", 4.0) * size
-        scatter: Doubles = (residuals.T @ residuals)[:size, :size] + strength * self._guess
-        self.covariance[:] = chance.covariance(scatter, self._rated.sum() + strength + K.get("d", 1) * size)
+        self.covariance[:] = self._covariance_of(residuals[self._rated, :size], self._guess, chance)
+        if K.get("hier", 1):
+            self._draw_guess(chance)
+
+    def _draw_guess(self, chance: Chance) -> None:
+        """The size of biases and of factors that the covariance is pulled towards, so that weak data keeps them small."""
+        precisions, members = np.linalg.inv(self.covariance).diagonal(), np.array([1, self._size - 1])
+        rates = self._strength * np.array([precisions[0], precisions[1:].sum()]) / 2 + 1 / self._first_guess
+        variances = chance.rng.standard_gamma((self._strength + self._size) * members / 2 + 1) / rates
+        np.fill_diagonal(
+            self._guess, np.repeat(np.maximum(variances, K.get("fl", _LEAST_SHARE) * self._first_guess), members)
+        )
+
+    def _covariance_of(self, rows: Floats, guess: Doubles, chance: Chance) -> Doubles:
+        return chance.covariance(rows.T @ rows + self._strength * guess, len(rows) + self._strength + self._size)

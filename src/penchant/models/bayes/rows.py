@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -10,9 +10,6 @@ from penchant.arrays import Array, Floats, Indices, Longs, starts_from
 from penchant.kernels.gibbs import draw_vectors
 from penchant.models.bayes.chance import Chance
 from penchant.threads import over_spans, row_spans
-
-if TYPE_CHECKING:
-    from penchant.models.bayes.drift import Clock
 
 _RATINGS_PER_SOLVE = 40
 """Solving for a vector costs about as much as gathering this many ratings."""
@@ -29,8 +26,8 @@ class Rows:
     """Where each rating stands in the arrays that both sides share."""
 
     @classmethod
-    def of(cls, owners: Array, others: Array, count: int, clock: "Clock | None", times: Longs | None) -> Self:
-        keys = owners if clock is None or times is None else owners.astype(np.int64) << 32 | clock.ticks(times)
+    def of(cls, owners: Array, others: Array, count: int, ticks: Indices | None = None) -> Self:
+        keys = owners if ticks is None else owners.astype(np.int64) << 32 | ticks
         order = np.argsort(keys, kind="stable").astype(np.uint32)
         return cls(starts_from(np.bincount(owners, minlength=count)), others[order].astype(np.uint32), order)
 
@@ -49,7 +46,7 @@ class Rows:
         self,
         design: Floats,
         roots: tuple[Floats, Floats],
-        prior: tuple[Floats, Floats, Floats],
+        prior: tuple[Floats, Floats],
         size: int,
         overshoot: float,
         chance: Chance,
@@ -57,6 +54,7 @@ class Rows:
         means: Floats,
         errors: Floats,
     ) -> Floats:
+        """See the kernel. `roots` are the other side's and then these rows'. Returns the sums of squared errors."""
         squares = np.empty(len(self), np.float32)
         known = (self.starts, self.others, self.entries, design, *roots, *prior, size, overshoot)
         over_spans(draw_vectors, self.spans, *known, *chance.for_kernel(), vectors, means, errors, squares)

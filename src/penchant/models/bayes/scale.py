@@ -10,14 +10,15 @@ from penchant.arrays import Array, Doubles, Floats
 from penchant.data.interactions import Interactions
 from penchant.kernels.ordinal import draw_cuts, draw_likings, expect_ratings
 from penchant.models.bayes.chance import Chance
-from penchant.models.bayes.knobs import K
 from penchant.models.bayes.rows import Rows
 from penchant.records import Record, doubles, expect, floats
 from penchant.threads import over_spans, spans
 
 MOST_STEPS = 21
 LEVELS = np.r_[0:0.99:100j, 0.995, 0.998, 0.999, 0.9999]
-_FAR = 50.0
+_FAR, _LEAST_WIDTH = 50.0, 1e-6
+_GUESSED_VARIETY, _GUESS_WORTH = 0.25, 20
+"""How much the logarithm of a step's width differs between users, and how many users that guess counts for."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -106,8 +107,8 @@ class Likings:
         ends = np.clip(scale.cuts, scale.cuts[1] - 0.5, scale.cuts[-2] + 0.5)
         self.values = ((ends[1:] + ends[:-1]) / 2)[self._steps]
         self._anchor = 1 + int(np.abs(scale.cuts[1:-1]).argmin())
-        self._usual_logs = np.log(np.maximum(np.diff(scale.cuts), 1e-6))
-        self._log_precisions = np.full_like(self._usual_logs, K.get("cut0", 0.25) ** -2)
+        self._usual_logs = np.log(np.maximum(np.diff(scale.cuts), _LEAST_WIDTH))
+        self._log_precisions = np.full_like(self._usual_logs, _GUESSED_VARIETY**-2)
 
     @property
     def state(self) -> list[Array]:
@@ -121,10 +122,9 @@ class Likings:
         rows = self._rows
         known = (rows.starts, rows.others, self._steps, *roots)
         over_spans(draw_likings, rows.spans, *known, self.cuts, chance.seed(), self.values, errors)
-        if K.get("cuts", 1):
-            widths = (self._anchor, self._usual_logs, self._log_precisions)
-            over_spans(draw_cuts, rows.spans, *known, *widths, chance.seed(), self.cuts, self.values, errors)
-            logs = np.log(np.maximum(np.diff(self.cuts[rows.counts > 0]), 1e-6))
-            self._usual_logs[:] = logs.mean(axis=0)
-            if K.get("cutlearn", 1):
-                self._log_precisions[:] = (len(logs) + 20) / (len(logs) * logs.var(axis=0) + 20 * 0.25**2)
+        widths = (self._anchor, self._usual_logs, self._log_precisions)
+        over_spans(draw_cuts, rows.spans, *known, *widths, chance.seed(), self.cuts, self.values, errors)
+        logs = np.log(np.maximum(np.diff(self.cuts[rows.counts > 0]), _LEAST_WIDTH))
+        self._usual_logs[:] = logs.mean(axis=0)
+        scatter = len(logs) * logs.var(axis=0) + _GUESS_WORTH * _GUESSED_VARIETY**2
+        self._log_precisions[:] = (len(logs) + _GUESS_WORTH) / scatter

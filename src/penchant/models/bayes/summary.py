@@ -9,6 +9,7 @@ from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.bayes.average import Average, SideAverage
 from penchant.models.bayes.drift import TICKS
+from penchant.models.bayes.features import prior_means
 from penchant.models.bayes.newcomers import from_attributes
 from penchant.models.bayes.posterior import Posterior, precision_of, take_biases
 from penchant.models.bayes.profile import Profile
@@ -28,6 +29,9 @@ def summarised(data: Interactions, scale: Scale, average: Average, rng: np.rando
     activity_weights, implicit_weights, attribute_weights = average.weights
     held = attribute_features(data.user_attributes, data.users).take(np.flatnonzero(data.user_counts))
     activity_weights[0] += np.bincount(held.columns, held.values, held.width) / held.shape[0] @ attribute_weights
+    idle = np.flatnonzero(data.user_counts == 0)
+    users.vectors[idle] = prior_means(data.take_users(idle), activity_weights, implicit_weights)
+    users.doubts[idle] = user_profile.doubts[0]
     usual_cuts = average.cuts[data.user_counts > 0].mean(axis=0, dtype=np.float64).astype(np.float32)
     posterior = Posterior(
         data=data,
