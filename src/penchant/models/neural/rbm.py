@@ -115,17 +115,8 @@ class RBMScorer(Scorer):
         def solve(first: int, last: int) -> None:
             part = rows.take(np.arange(first, last))
             coefficients = np.empty((len(part.columns), len(self.levels.shapes), 2), np.float32)
-            contrast(
-                0,
-                last - first,
-                *part.arrays,
-                *self.machine,
-                0,
-                0,
-                coefficients,
-                vectors[first:last],
-                biases[first:last],
-            )
+            given = (*part.arrays, *self.machine)
+            contrast(0, last - first, *given, 0, 0, coefficients, vectors[first:last], biases[first:last])
 
         over_spans(solve, row_spans(rows.starts))
         return {"hidden": in_lanes(vectors[:, DATA]), "user_biases": biases}
@@ -200,8 +191,8 @@ class RBM(Model):
         penalties = np.outer(self.penalty + self.prior / np.maximum(counts, 1), by_shape).astype(np.float32)
 
         def forward(first: int, last: int, batch: Sparse, seed: int, coefficients: Floats, vectors: Floats) -> float:
-            found = (coefficients, vectors, np.empty(len(vectors), np.float32))
-            return contrast(first, last, *batch.arrays, *machine.machine, self.gibbs_steps, seed, *found)
+            given, biases = (*batch.arrays, *machine.machine), np.empty(len(vectors), np.float32)
+            return contrast(first, last, *given, self.gibbs_steps, seed, coefficients, vectors, biases)
 
         for epoch, squares in descend_in_batches(
             rows, weights, penalties, forward, run, self.epochs, self.learning_rate
