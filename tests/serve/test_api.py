@@ -124,6 +124,8 @@ def test_search_starts_from_the_most_chosen_and_may_find_nothing(client, movies)
         ("GET /v1/recommend?user=1&where=colour=red", None, 422, "no attribute 'colour'"),
         ("GET /v1/recommend?user=%00", None, 422, "user"),
         ("GET /v1/similar?item=zzz", None, 404, "zzz"),
+        ("GET /v1/similar?item=zq", None, 404, "zq"),
+        ("GET /v1/similar?item=Dramma+13", None, 404, "Drama 13"),
         ("GET /v1/explain?user=nobody&item=1", None, 404, "no history"),
         ("POST /v1/recommend", {"user": 1, "history": []}, 422, "either"),
         ("POST /v1/recommend", {"history": "/some/file.csv"}, 422, "history"),

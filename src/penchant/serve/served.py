@@ -15,7 +15,7 @@ from penchant.arrays import Mask
 from penchant.data.filters import allowed_items
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
-from penchant.data.titles import find_item
+from penchant.data.titles import find_item, match_item, search_titles
 from penchant.errors import DataError, PenchantError
 from penchant.models import results
 from penchant.models.lists import ListRules, best_of, make_lists
@@ -23,7 +23,6 @@ from penchant.models.recommender import Recommender
 from penchant.serve.learning import absorbed_until, as_interactions
 from penchant.serve.lookout import Standing
 from penchant.serve.messages import Entry, Filters, ListOptions
-from penchant.serve.search import TitleSearch
 from penchant.serve.store import Store
 
 Answer = dict[str, Any]
@@ -59,7 +58,6 @@ class ServedModel:
         self._mark = absorbed_until(recommender, store) if store else 0
         self._ids: list[str] = self.data.items.text.to_list()
         self._titles: list[str | None] | None = None if self.data.titles is None else self.data.titles.to_list()
-        self._search = TitleSearch(self.data)
         # Bound methods would make cycles, which would keep a replaced model in memory.
         self._shelf = lru_cache(_FILTERS_KEPT)(partial(_shelf, recommender))
         self._with_feedback: Callable[..., Viewer] = lru_cache(_PEOPLE_KEPT)(
@@ -81,11 +79,10 @@ class ServedModel:
         unknown = []
         for entry in history:
             value = self.value_of(entry)
-            try:
-                item = self._ids[find_item(self.data, entry.item)]
-            except DataError:
+            if (position := match_item(self.data, entry.item)) < 0:
                 unknown.append(entry.item)
                 continue
+            item = self._ids[position]
             values[item] = value + (values.get(item, 0) if self.data.kind == "implicit" else 0)
         if not values:
             return Viewer(self.recommender, unknown_items=tuple(unknown))
@@ -142,7 +139,7 @@ class ServedModel:
         return {"items": self._entries(items.tolist(), scores.tolist())}
 
     def search(self, words: str, n: int) -> Answer:
-        found = self._search.matches(words, n)
+        found = search_titles(self.data, words, n)
         return {"items": [{"item": self._ids[at], "title": self._titles and self._titles[at]} for at in found]}
 
     def _entries(self, items: list[int], scores: list[float]) -> list[Answer]:
@@ -159,6 +156,8 @@ class ServedModel:
         return shelf & allowed_items(self.data, _split(self.data, filters.allow), _split(self.data, filters.deny), None)
 
     def _position(self, item: str) -> int:
+        if (position := match_item(self.data, item)) >= 0:
+            return position
         try:
             return find_item(self.data, item)
         except DataError as error:
@@ -168,7 +167,8 @@ class ServedModel:
         """Compile the kernels and fill the caches that requests will need."""
         item = self._ids[int(self.data.item_counts.argmax())]
         member = Viewer(self.recommender, self.data.users.text[int(self.recommender.scorer.known_users.argmax())])
-        visitor = self.visitor([Entry.model_construct(item=item)])
+        visitor = self.visitor([Entry.model_construct(item=item), Entry(item=_NOBODY)])
+        self.search(item, 1)
         for viewer in (member, visitor, Viewer(self.recommender)):
             self.recommend(viewer, ListOptions(), None)
             self.predict(viewer, [item])
