@@ -66,6 +66,9 @@ class Record:
     classes: ClassVar[dict[str, type["Record"]]] = {}
 
     def __init_subclass__(cls) -> None:
+        taken = Record.classes.get(cls.tag(), cls)
+        if cls.tag() == cls.__name__ and taken.__module__ != cls.__module__:
+            raise TypeError(f"{taken.__module__} already saves a record named {cls.__name__}")
         Record.classes[cls.tag()] = cls
 
     @classmethod

@@ -171,6 +171,11 @@ class Scorer(Record):
         """A scorer for data that extends this one's, with the touched users and new items solved and the rest kept."""
         sizes = _sizes(data, data)
         grown = {name: _grown(getattr(self, name), layout, sizes) for name, layout in layouts(type(self))}
+        # A touched user with no rows left has been erased, and what was learned of them goes too.
+        if len(erased := touched[data.user_counts[touched] == 0]):
+            for name, layout in layouts(type(self)):
+                if layout.axes[:1] == ("crowd",):
+                    grown[name] = _with_rows(grown[name], erased, _blank(grown[name], layout, len(erased)))
         parts = self._parts(lambda part: part.updated(data, touched, new_items))
         scorer = replace(self, data=data, **grown, **parts)._with_solved(touched)
         if len(new_items) and (placed := scorer.solve_items(new_items)):
