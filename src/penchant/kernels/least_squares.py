@@ -15,32 +15,51 @@ _LOOK_AHEAD = 8
 @inlined
 def _add_entries(
     begin: Any, end: Any, columns: Indices, targets: Floats, weights: Floats, fixed: Floats, work: Floats,
-    probe: Any, bias: Any, target_share: Any,
+    probe: Any, bias: Any, target_share: Any, measures: Any,
 ) -> Any:  # fmt: skip
-    """Add `(weight * (probe . q + bias) - target_share * target) * q` to the product, and return the factors' sum."""
+    """Add `(weight * (probe . q + bias) - target_share * target) * q` to the product, and return the factors' sum.
+
+    One that only `measures` adds nothing, and returns the sum of `weight * (probe . q + bias) ** 2`.
+    """
     factor_sum = np.float32(0)
     weighted = len(weights) > 0
+    one, two, three, final, last = (
+        np.uint64(1),
+        np.uint64(2),
+        np.uint64(3),
+        np.uint64(end - 1),
+        np.uint64(len(columns) - 1),
+    )
     # Four entries share each load and store of the work vectors. A short last group repeats its final entry, at 0.
-    for a in range(begin, end, 4):
-        b, c, d = min(a + 1, end - 1), min(a + 2, end - 1), min(a + 3, end - 1)
+    for start in range(begin, end, 4):
+        a = np.uint64(start)
+        b, c, d = min(a + one, final), min(a + two, final), min(a + three, final)
         row_a, row_b, row_c, row_d = columns[a], columns[b], columns[c], columns[d]
-        if a + _LOOK_AHEAD + 4 <= len(columns):
-            for ahead in range(a + _LOOK_AHEAD, a + _LOOK_AHEAD + 4):
-                prefetch(fixed, (columns[ahead], 0))
+        ahead = min(a + np.uint64(_LOOK_AHEAD), last)
+        next_a, next_b = columns[ahead], columns[min(ahead + one, last)]
+        next_c, next_d = columns[min(ahead + two, last)], columns[min(ahead + three, last)]
         sum_a = sum_b = sum_c = sum_d = splat(0)
         for lane in range(0, fixed.shape[1], LANES):
+            prefetch(fixed, (next_a, lane))
+            prefetch(fixed, (next_b, lane))
+            prefetch(fixed, (next_c, lane))
+            prefetch(fixed, (next_d, lane))
             part = load(work, (probe, lane))
             sum_a += part * load(fixed, (row_a, lane))
             sum_b += part * load(fixed, (row_b, lane))
             sum_c += part * load(fixed, (row_c, lane))
             sum_d += part * load(fixed, (row_d, lane))
-        of_a, of_b, of_c, of_d = total(sum_a) + bias, total(sum_b) + bias, total(sum_c) + bias, total(sum_d) + bias
+        at_a, at_b, at_c, at_d = total(sum_a) + bias, total(sum_b) + bias, total(sum_c) + bias, total(sum_d) + bias
+        of_a, of_b, of_c, of_d = at_a, at_b, at_c, at_d
         if weighted:
             of_a, of_b, of_c, of_d = of_a * weights[a], of_b * weights[b], of_c * weights[c], of_d * weights[d]
         of_a = of_a - target_share * targets[a]
-        of_b = of_b - target_share * targets[b] if a + 1 < end else np.float32(0)
-        of_c = of_c - target_share * targets[c] if a + 2 < end else np.float32(0)
-        of_d = of_d - target_share * targets[d] if a + 3 < end else np.float32(0)
+        of_b = of_b - target_share * targets[b] if start + 1 < end else np.float32(0)
+        of_c = of_c - target_share * targets[c] if start + 2 < end else np.float32(0)
+        of_d = of_d - target_share * targets[d] if start + 3 < end else np.float32(0)
+        if measures:
+            factor_sum += of_a * at_a + of_b * at_b + of_c * at_c + of_d * at_d
+            continue
         factor_sum += of_a + of_b + of_c + of_d
         for lane in range(0, fixed.shape[1], LANES):
             pair = of_a * load(fixed, (row_a, lane)) + of_b * load(fixed, (row_b, lane))
@@ -87,10 +106,13 @@ def solve_rows(
                     even += work[probe, factor] * load(shared, (factor, lane))
                     odd += work[probe, factor + 1] * load(shared, (factor + 1, lane))
                 store(work, (_PRODUCT, lane), even + odd)
+            # The last step needs only the curvature along its direction, which is half the work.
+            is_last = step == steps and step > 0
             factor_sum = _add_entries(
                 starts[row], starts[row + 1], columns, targets, weights, fixed, work,
-                probe, probe_bias, np.float32(step == 0),
+                probe, probe_bias, np.float32(step == 0), is_last,
             )  # fmt: skip
+            measured, factor_sum = (factor_sum, zero) if is_last else (zero, factor_sum)
             bias_product = factor_sum + bias_penalties[row] * probe_bias if has_bias else zero
             if step == 0:
                 for lane in range(0, width, LANES):
@@ -98,7 +120,7 @@ def solve_rows(
                     store(work, (_DIRECTION, lane), splat(0))
                 bias_residual = -bias_product
             else:
-                curvature = dot_rows(work, _DIRECTION, work, _PRODUCT) + bias_direction * bias_product
+                curvature = dot_rows(work, _DIRECTION, work, _PRODUCT) + bias_direction * bias_product + measured
                 if not curvature > 0:
                     break
                 length = size / curvature

@@ -56,7 +56,7 @@ def seats_for(data: Interactions, effort: Effort) -> dict[str, Seat]:
     if effort == "best" or not timed:
         epochs = min(max(_PAIRWISE_STEPS[effort] // len(data), 8), 100)
         seats["bpr"] = Seat(BPR(recency=0, epochs=epochs))
-        wide = ImplicitALS(recency=0, factors=128, confidence=12, penalty=0.65 * usual_penalty(data))
+        wide = ImplicitALS(recency=0, factors=128, confidence=12, penalty=0.75 * usual_penalty(data))
         seats["wide implicit-als"] = Seat(wide)
     return seats
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from penchant.arrays import Codes, Floats, Narrow, aligned_zeros, in_lanes, random_vectors
 from penchant.data.interactions import Interactions
-from penchant.data.pairs import Pairs
 from penchant.kernels.pairwise import descend_pairs, settle_rows
 from penchant.models.generic import Explanation
 from penchant.models.grid import Grid
@@ -22,7 +21,7 @@ from penchant.records import expect
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, row_spans
 
-_SETTLING_EPOCHS = 12
+_SETTLING_EPOCHS = 10
 _MOST_RIVALS = 64
 
 
@@ -49,11 +48,7 @@ class PairwiseScorer(PickVectors):
         """Exact for a vector that was folded in. A trained one differs a little, which is left as a remainder."""
         picks = self.preference.history(self.histories, np.array([user]))
         parts = self._settle(0, 1, picks, self.item_vectors, aligned_zeros(1, self.item_vectors.shape[1]))
-        scores = self.predict_known(Pairs.grid(np.array([user]), items)).tolist()
-        return [
-            Explanation(score, 0.0, row, exact=bool(abs(score - row.sum()) < 1e-3))
-            for score, row in zip(scores, self.item_vectors[items] @ parts.T, strict=True)
-        ]
+        return self.explained_by(user, items, self.item_vectors[items] @ parts.T)
 
     def check(self) -> None:
         super().check()
@@ -99,13 +94,13 @@ class BPR(Model):
     def _fit(self, data: Interactions, run: Run) -> PairwiseScorer:
         preference, grid = Preference.of(data, count_weight=self.count_weight), Grid.of(data, run.kernel_seed())
         # The more items there are for each one that a user picks, the less a random one has to teach.
-        rivals = self.rivals or int(np.clip(0.6 * (len(data.items) * len(data.users) / len(data)) ** 0.5, 1, 16))
+        rivals = self.rivals or int(np.clip(len(data.items) * len(data.users) / len(data) / 25, 2, 16))
         strengths = preference.of_values(data.values.levels)
         users, items = (
             random_vectors(run.rng(1, side), size, self.factors, 0.02) for side, size in enumerate(data.shape)
         )
 
-        def descend(epoch: int, picks: Narrow, first_user: int, first_item: int) -> float:
+        def descend(epoch: int, epoch_seed: int, picks: Narrow, first_user: int, first_item: int) -> float:
             band, group = (
                 vectors[first : starts[np.searchsorted(starts[:-1], first, side="right")]]
                 for vectors, starts, first in (
@@ -115,11 +110,11 @@ class BPR(Model):
             )
             picked = np.zeros((len(band), len(group) // 8 + 1), np.uint8)
             rate = np.float32(self.learning_rate * (1 - epoch / self.epochs))
-            seed = run.kernel_seed(epoch, first_user, first_item)
+            seed = epoch_seed + int(first_user) * len(items) + int(first_item)
             return descend_pairs(picks, strengths, band, group, picked, rivals, seed, rate, np.float32(self.penalty))
 
         for epoch in run.epochs(self.epochs, state=(users, items)):
-            wrong = grid.visit(partial(descend, epoch), run.rng(epoch))
+            wrong = grid.visit(partial(descend, epoch, run.kernel_seed(epoch)), run.rng(epoch))
             run.record(epoch, share_out_of_order=wrong / len(data))
         items = in_lanes(items[np.argsort(grid.item_order)])
         rules = {"rivals": rivals, "rate": self.learning_rate, "penalty": self.penalty}

@@ -22,6 +22,7 @@ from penchant.threads import over_spans, row_spans, spans
 _MOST_AT_ONCE_UNASKED = 6_000
 _FEWEST_AT_ONCE = 16
 _MOST_IN_TAIL_GROUP = 2_048
+_MOST_OTHER_ROWS = 1_000_000
 _ROWS_AT_ONCE = 64
 _LEADS_TO_TAIL = 16
 _BYTES_PER_WEIGHT = 48
@@ -65,14 +66,14 @@ class EASE(Model):
         penalty = self.penalty or _usual_penalty(picks)
         by_popularity = np.argsort(-by_item.counts, kind="stable")[: np.count_nonzero(by_item.counts)]
         head, tail = np.sort(by_popularity[:at_once]), by_popularity[at_once:]
-        found = [_regression(picks, by_item, head, head, penalty, self.neighbours)]
+        found = [_regression(by_item.take(head), head, head, penalty, self.neighbours)]
         # Items that begin with the same user come together, which puts many rare items beside their own kind.
         tail = tail[np.argsort(by_item.columns[by_item.starts[tail]], kind="stable")]
         size = min(at_once, _MOST_IN_TAIL_GROUP) // 2
         for first, last in tracked(spans(len(tail), size), "ease, rarer items") if len(tail) else ():
             group = np.sort(tail[first:last])
-            solved = np.union1d(group, _companions(picks, by_item, group, size))
-            found.append(_regression(picks, by_item, solved, group, penalty, self.neighbours, np.isin(solved, head)))
+            solved, columns = _with_companions(picks, by_item, group, size)
+            found.append(_regression(columns, solved, group, penalty, self.neighbours, np.isin(solved, head)))
         sources, targets, weights = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(sources, kind="stable")
         return Sparse.from_entries(sources[order], targets[order], weights[order], (picks.width, picks.width))
@@ -88,21 +89,25 @@ def _usual_penalty(picks: Sparse) -> float:
     return max(0.7 * len(picks.values) ** 0.5, 1.0)
 
 
-def _companions(picks: Sparse, by_item: Sparse, group: Longs, count: int) -> Longs:
-    """The other items that share most users with a group's, for their popularity."""
-    theirs = by_item.take(group)
-    users, shares = np.unique(theirs.columns, return_counts=True)
+def _with_companions(picks: Sparse, by_item: Sparse, group: Longs, count: int) -> tuple[Longs, Sparse]:
+    """A group's items with the others that share most users with them, for their popularity, and the users of all."""
+    shares = np.bincount(by_item.take(group).columns, minlength=picks.shape[0])
+    users, others = np.flatnonzero(shares), np.flatnonzero(shares == 0)
     rows = picks.take(users)
-    shared = np.bincount(rows.columns, np.repeat(shares, rows.counts), picks.width) / np.sqrt(by_item.counts + 1)
+    shared = np.bincount(rows.columns, shares[users].repeat(rows.counts), picks.width) / np.sqrt(by_item.counts + 1)
     shared[group] = 0
-    return np.argsort(-shared, kind="stable")[: min(count, np.count_nonzero(shared))]
+    items = np.union1d(group, np.argsort(-shared, kind="stable")[: min(count, np.count_nonzero(shared))])
+    # The other users only tell how the companions go together, and a weighted sample of them does that.
+    stride = (len(picks.values) - len(rows.values)) // _MOST_OTHER_ROWS + 1
+    sample = picks.take(others[::stride])
+    return items, rows.stacked(sample.with_values(sample.values * stride**0.5)).transposed().take(items)
 
 
 def _regression(
-    picks: Sparse, by_item: Sparse, items: Longs, sources: Longs, penalty: float, kept: int, leads: Array | None = None
+    by_item: Sparse, items: Longs, sources: Longs, penalty: float, kept: int, leads: Array | None = None
 ) -> tuple[Array, Array, Array]:
     """Sources, targets and weights of EASE on these items: the largest from `sources`, and from `leads` to them."""
-    inverse = _inverse_gram(picks, by_item, items, penalty)
+    inverse = _inverse_gram(by_item, penalty)
     scales, places = -1 / inverse.diagonal(), np.searchsorted(items, sources)
     np.fill_diagonal(inverse, 0)
 
@@ -118,11 +123,8 @@ def _regression(
     return tuple(map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[return-value]
 
 
-def _inverse_gram(picks: Sparse, by_item: Sparse, items: Longs, penalty: float) -> Floats:
-    if len(items) < picks.width:
-        by_item = by_item.take(items)
-        picks = by_item.transposed()
-    matrix = np.zeros((len(items), len(items)), np.float32)
+def _inverse_gram(by_item: Sparse, penalty: float) -> Floats:
+    picks, matrix = by_item.transposed(), np.zeros((by_item.shape[0], by_item.shape[0]), np.float32)
     over_spans(add_lower_products, row_spans(by_item.starts)[::-1], *by_item.arrays, *picks.arrays, matrix)
     # A smaller share of the diagonal would be lost to rounding, and twin items would then have no inverse.
     np.fill_diagonal(matrix, matrix.diagonal() + np.maximum(penalty, 1e-3 * matrix.diagonal()))

@@ -7,11 +7,13 @@ import numpy as np
 from penchant.arrays import aligned_zeros, padded, random_vectors
 from penchant.data.interactions import Interactions
 from penchant.models.model import Model
-from penchant.models.ranking.picks import PickRidge, PickScorer
+from penchant.models.ranking.picks import Background, PickScorer
 from penchant.models.ranking.preference import Preference, count_weight_setting
 from penchant.models.ranking.recency import recency_setting, with_chosen_recency
 from penchant.models.run import Run
 from penchant.models.settings import setting
+
+_CLOSING_STEPS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,12 +27,12 @@ class ImplicitALS(Model):
     factors: int = setting(64, "The length of each user's and item's vector.", low=1, high=4096, search=(16, 256))
     epochs: int = setting(10, "Sweeps over the items and the users.", low=1, search=(5, 20))
     confidence: float = setting(
-        4.0, "How many items that were not picked weigh as much as one that was.", low=0.01, search=(1, 100)
+        3.0, "How many items that were not picked weigh as much as one that was.", low=0.01, search=(1, 100)
     )
     penalty: float | None = setting(None, "Shrinks each vector.", low=0, search=(0.5, 100))
     count_weight: float = count_weight_setting()
     recency: float | None = recency_setting()
-    steps: int = setting(3, "Conjugate-gradient steps in each solve.", low=1)
+    steps: int = setting(1, "Conjugate-gradient steps in each solve.", low=1)
 
     def train(self, data: Interactions, run: Run) -> PickScorer:
         return with_chosen_recency(data, run, lambda rows: self._fit(rows, run), self.recency)
@@ -39,20 +41,18 @@ class ImplicitALS(Model):
         preference = Preference.of(data, count_weight=self.count_weight)
         by_user = preference.positives(data)
         by_item = by_user.transposed()
-        ridge = PickRidge(
-            background=1 / self.confidence,
-            constant=usual_penalty(data) if self.penalty is None else self.penalty,
-        )
+        background, penalty = 1 / self.confidence, usual_penalty(data) if self.penalty is None else self.penalty
         users = random_vectors(run.rng(), len(data.users), self.factors, 0.1 / self.factors**0.5)
         items = aligned_zeros(len(data.items), padded(self.factors))
-        no_biases = np.empty(0, np.float32)
-        for _ in run.epochs(self.epochs, state=(users, items)):
-            ridge.equations(by_item, users, users.T @ users).improve(items, no_biases, self.steps)
-            ridge.equations(by_user, items, items.T @ items).improve(users, no_biases, self.steps)
-        return PickScorer.of(data, users, items, preference=preference, user_ridge=ridge, item_ridge=ridge)
+        for epoch in run.epochs(self.epochs, state=(users, items)):
+            Background.of(users, background, penalty).improve(by_item, items, self.steps)
+            # The last users are solved closely, so that fold-in and explanations agree with them.
+            steps = self.steps + (_CLOSING_STEPS if epoch == self.epochs - 1 else 0)
+            Background.of(items, background, penalty).improve(by_user, users, steps)
+        return PickScorer.of(data, users, items, preference=preference, background=background, penalty=penalty)
 
 
 def usual_penalty(data: Interactions) -> float:
     """A penalty removes the singular values below it, so it follows the largest that random picks would have."""
     users, items = (int(np.count_nonzero(counts)) for counts in (data.user_counts, data.item_counts))
-    return float(0.7 * (1 - len(data) / (users * items)) * ((len(data) / users) ** 0.5 + (len(data) / items) ** 0.5))
+    return float(0.6 * (1 - len(data) / (users * items)) * ((len(data) / users) ** 0.5 + (len(data) / items) ** 0.5))

@@ -5,34 +5,54 @@ from typing import Any, Self
 
 import numpy as np
 
-from penchant.arrays import Codes, Floats
+from penchant.arrays import Array, Codes, Floats, aligned_zeros
 from penchant.data.interactions import Interactions
+from penchant.data.pairs import Pairs
+from penchant.models.generic import Explanation
 from penchant.models.ranking.preference import Preference
-from penchant.models.scorer import derived
+from penchant.models.scorer import Changes, derived
 from penchant.models.shapes.equations import Equations
 from penchant.models.shapes.vectors import VectorScorer
-from penchant.records import Record
+from penchant.records import expect
 from penchant.sparse import Sparse
+from penchant.threads import over_spans, spans
 
 _LEAST_PENALTY = 1e-4
 
 
-@dataclass(frozen=True, kw_only=True)
-class PickRidge(Record):
-    """Least squares that pulls the scores of picks to 1, each by its strength, and all scores to 0 by `background`."""
+@dataclass(frozen=True)
+class Background:
+    """One side's vectors, in coordinates where the part that every row's equations share is the identity.
 
-    background: float
-    constant: float
-    per_pick: float = 0.0
-    projects: bool = False
-    """The picks only pull: they do not stop pulling at 1."""
+    There conjugate gradients need a third of the steps, and no step multiplies by the shared matrix.
+    """
 
-    def equations(self, picks: Sparse, fixed: Floats, gram: Floats) -> Equations:
-        """`gram` is `fixed.T @ fixed`."""
-        penalties = np.maximum(self.constant + self.per_pick * picks.counts, _LEAST_PENALTY).astype(np.float32)
-        weights = np.zeros_like(picks.values) if self.projects else picks.values
-        shared = np.float32(self.background) * gram
-        return Equations(targets=picks, fixed=fixed, penalties=penalties, weights=weights, shared=shared)
+    vectors: Floats
+    there: Floats
+    back: Floats
+
+    @classmethod
+    def of(cls, vectors: Floats, weight: float, penalty: float) -> Self:
+        gram = sum(over_spans(lambda first, last: vectors[first:last].T @ vectors[first:last], _blocks(vectors)))
+        shared = weight * np.asarray(gram, np.float64)
+        least = max(_LEAST_PENALTY, 1e-5 * np.trace(shared) / len(shared))
+        there = np.linalg.cholesky(shared + max(penalty, least) * np.eye(len(shared)))
+        back = np.linalg.inv(there).astype(np.float32)
+        return cls(_times(vectors, back.T, aligned_zeros(*vectors.shape)), there.astype(np.float32), back)
+
+    def equations(self, picks: Sparse, *, projects: bool = False) -> Equations:
+        weights = np.zeros_like(picks.values) if projects else picks.values
+        ones = np.ones(picks.shape[0], np.float32)
+        return Equations(targets=picks, fixed=self.vectors, penalties=ones, weights=weights)
+
+    def improve(self, picks: Sparse, vectors: Floats, steps: int) -> None:
+        """Take a few steps in place for each row of picks."""
+        self.equations(picks).improve(_times(vectors, self.there, vectors), np.empty(0, np.float32), steps)
+        _times(vectors, self.back, vectors)
+
+    def solve(self, picks: Sparse, *, projects: bool) -> Floats:
+        vectors, _ = self.equations(picks, projects=projects).solve()
+        return _times(vectors, self.back, vectors)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,25 +73,55 @@ class PickVectors(VectorScorer):
         picks = self.data.by_item.take(items)
         return picks.with_values(self.preference.of_values(picks.values))
 
+    def explained_by(self, user: int, items: Codes, parts: Array) -> list[Explanation]:
+        """From a row of contributions for each item. They are exact if they reach the score."""
+        scores = self.predict_known(Pairs.grid(np.array([user]), items)).tolist()
+        return [
+            Explanation(score, 0.0, row, exact=bool(abs(score - row.sum()) <= 1e-3 * np.abs(row).sum()))
+            for score, row in zip(scores, parts, strict=True)
+        ]
+
     def details(self) -> dict[str, Any]:
         return self.preference.details()
 
 
 @dataclass(frozen=True, kw_only=True)
 class PickScorer(PickVectors):
-    """Where a newcomer's vector comes from least squares on the other side's."""
+    """Least squares that pulls the scores of picks to 1, each by its strength, and all scores to 0 by `background`."""
 
-    user_ridge: PickRidge
-    item_ridge: PickRidge
+    background: float
+    penalty: float
+    projects: bool = False
+    """Picks do not stop pulling at 1, so that a vector is the projection of its history."""
 
-    def user_equations(self, histories: Interactions) -> Equations:
-        picks = self.preference.history(histories, np.arange(len(histories.users)), keep_total=True)
-        return self.user_ridge.equations(picks, self.item_vectors, self._item_gram)
+    def solve_users(self) -> Changes:
+        picks = self.preference.history(self.histories, np.arange(len(self.histories.users)), keep_total=True)
+        return {"user_vectors": self._items.solve(picks, projects=self.projects)}
 
-    def item_equations(self, items: Codes) -> Equations:
-        gram = self.user_vectors.T @ self.user_vectors
-        return self.item_ridge.equations(self.picks_of(items), self.user_vectors, gram)
+    def solve_items(self, new_items: Codes) -> Changes:
+        users = Background.of(self.user_vectors, *((1.0, 0.0) if self.projects else (self.background, self.penalty)))
+        vectors = self.item_vectors.copy()
+        vectors[new_items] = users.solve(self.picks_of(new_items), projects=self.projects)
+        return {"item_vectors": vectors}
+
+    def explain(self, user: int, items: Codes) -> list[Explanation]:
+        picks = self.preference.history(self.histories, np.array([user]), keep_total=True)
+        parts = self._items.equations(picks, projects=self.projects).contributions(self._items.vectors[items])
+        return self.explained_by(user, items, parts)
+
+    def check(self) -> None:
+        super().check()
+        expect(self.background >= 0 and self.penalty >= 0, "a penalty is not valid")
 
     @derived
-    def _item_gram(self) -> Floats:
-        return self.item_vectors.T @ self.item_vectors
+    def _items(self) -> Background:
+        return Background.of(self.item_vectors, self.background, self.penalty)
+
+
+def _blocks(vectors: Floats) -> list[tuple[int, int]]:
+    return spans(len(vectors), 4096)
+
+
+def _times(vectors: Floats, matrix: Floats, product: Floats) -> Floats:
+    over_spans(lambda first, last: np.matmul(vectors[first:last], matrix, out=product[first:last]), _blocks(vectors))
+    return product

@@ -14,8 +14,8 @@ from penchant.sparse import Sparse
 _DISLIKED_UP_TO, _FULLY_LIKED_FROM = 0.25, 0.75
 
 
-def count_weight_setting() -> Any:
-    return setting(1.0, "How much more a large count weighs. At 0, every pick is alike.", low=0, search=(0, 4))
+def count_weight_setting(default: float = 1.0) -> Any:
+    return setting(default, "How much more a large count weighs. At 0, every pick is alike.", low=0, search=(0, 4))
 
 
 @dataclass(frozen=True, kw_only=True)

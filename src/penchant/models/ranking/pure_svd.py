@@ -8,7 +8,7 @@ from penchant.arrays import in_lanes
 from penchant.data.interactions import Interactions
 from penchant.decomposition import decompose
 from penchant.models.model import Model
-from penchant.models.ranking.picks import PickRidge, PickScorer
+from penchant.models.ranking.picks import PickScorer
 from penchant.models.ranking.preference import Preference, count_weight_setting
 from penchant.models.ranking.recency import recency_setting, with_chosen_recency
 from penchant.models.run import Run
@@ -27,7 +27,7 @@ class PureSVD(Model):
     ranks = True
 
     factors: int | None = setting(None, "The singular vectors to keep.", low=1, high=4096, search=(8, 256))
-    count_weight: float = count_weight_setting()
+    count_weight: float = count_weight_setting(0.0)
     recency: float | None = recency_setting()
 
     def train(self, data: Interactions, run: Run) -> PickScorer:
@@ -38,11 +38,5 @@ class PureSVD(Model):
         # With nearly as many factors as items, each history would project onto itself and say nothing new.
         factors = self.factors or int(np.clip(min(data.shape) // _ITEMS_PER_FACTOR, 1, _MOST_FACTORS_UNASKED))
         found = decompose(preference.positives(data), min(factors, *data.shape), seed=run.seed)
-        return PickScorer.of(
-            data,
-            in_lanes(found.weights),
-            in_lanes(found.basis.T),
-            preference=preference,
-            user_ridge=PickRidge(background=0.0, constant=1.0, projects=True),
-            item_ridge=PickRidge(background=1.0, constant=0.0, projects=True),
-        )
+        users, items = in_lanes(found.weights), in_lanes(found.basis.T)
+        return PickScorer.of(data, users, items, preference=preference, background=0.0, penalty=1.0, projects=True)

@@ -19,11 +19,12 @@ S = TypeVar("S", bound=Scorer)
 LIST_LENGTH = 10
 _DISCOUNTS = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
 _RECENCIES = (0.0, 0.25, 0.5, 1.0)
-_FEWEST_USERS, _MOST_USERS = 50, 1500
+_FEWEST_USERS, _MOST_USERS = 50, 4_000
+_MOST_HISTORY_ROWS = 200_000
 _LATEST_RATINGS = 5
 _NEGLIGIBLE_SHARE = 0.002
 _RARE = 20
-_STANDARD_ERRORS = 1.5
+_STANDARD_ERRORS = 1.0
 
 
 def recency_setting() -> Any:
@@ -72,7 +73,8 @@ class LatestRows:
         """None without times, or with too few users to judge by."""
         if data.times is None:
             return None
-        users = np.sort(rng.permutation(np.flatnonzero(data.user_counts > 1))[:_MOST_USERS]).astype(np.int32)
+        count = int(np.clip(_MOST_HISTORY_ROWS * len(data.users) / len(data), _MOST_USERS // 4, _MOST_USERS))
+        users = np.sort(rng.permutation(np.flatnonzero(data.user_counts > 1))[:count]).astype(np.int32)
         starts, rows = gather_runs(data.starts, users)
         later, counts = later_rows(starts, data.times.codes[rows]), np.diff(starts)
         limits = np.minimum.reduceat(later, starts[:-1])
