@@ -1,0 +1,193 @@
+"""One person's list of what they have rated or bought: an export, a table, or lines as they typed them."""
+
+import csv
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from penchant.data.ids import Ids, id_texts
+from penchant.data.readers import names
+from penchant.data.readers.frames import frame_of
+from penchant.data.readers.id_columns import clean_ids
+from penchant.data.readers.names import find_column
+from penchant.data.readers.numbers import as_text, parse_numbers, refuse_any
+from penchant.data.readers.parts import Hints, Locate, Part, shortened
+from penchant.data.readers.streams import File, opened, text_blocks
+from penchant.data.readers.tables import EmptyTableError, resolved, whole_table
+from penchant.data.readers.times import parse_times
+from penchant.data.spellings import LONGEST_TITLE
+from penchant.errors import DataError
+from penchant.reporting import notice
+
+_TOP = r"(?:/|out of)\s*(\d+)"
+_STARS = "\u2605\u2b50*"
+_RATING = rf"-?\d{{1,3}}(?:\.\d+)?\s*(?:(?:/|out of)\s*\d+|stars?)?|[{_STARS}]+½?|½"
+_BETWEEN = r"(?:\s*[,;\t|]+\s*|\s*[:=]\s+|\s+[-\u2013]\s+|(?<=\))\s+)"
+_YEAR = r"(?:18|19|20)\d\d"
+_TYPED_LINE = re.compile(rf"(?:[-*\u2022]\s+)?(.+?)(?:\s*[,;\t|]\s*({_YEAR}))?(?:{_BETWEEN}({_RATING}))?[,;\t|]*")
+_TYPED_HEADER = re.compile(r"(?:title|name|film|movie|item)(?:\W+year)?(?:\W+(?:rating|stars|score))?", re.IGNORECASE)
+_TEXTS = ("title", "other_title", "const")
+_NOT_FILMS = r"(?i)episode|game|podcast"
+
+
+@dataclass(frozen=True)
+class OwnList:
+    """`rows` has some of `item` (an id or a title), `title`, `other_title`, `const`, `year`, `value` and `time`."""
+
+    rows: pl.DataFrame
+    source: str
+    locate: Locate
+    out_of: float | None = None
+    """The best rating, where the source says what it is."""
+    holds_ratings: bool = False
+    """Whether the values are known not to be counts."""
+
+
+def read_own_list(source: Any, known: Ids) -> OwnList:
+    """`known` are the items' ids, by which the columns of a table with no header are told apart."""
+    table = _table(source, known)
+    for text in table.notices:
+        notice(text)
+    frame = table.frame
+    roles = _by_name(frame.columns) if table.headed else _by_position(frame)
+    if not roles.keys() & {"item", "title", "const"}:
+        shown = ", ".join(map(shortened, frame.columns[:12]))
+        raise DataError(f"Cannot tell which column of {table.source} holds the items. It has {shown}. Name one title.")
+    if "user" in roles and (people := frame[roles["user"]].drop_nulls().n_unique()) > 1:
+        raise DataError(f"{table.source} holds the rows of {people:,} users, and a history is one person's. Keep one.")
+    columns = {role: as_text(frame[roles[role]], table.locate) for role in _TEXTS if role in roles}
+    if "item" in roles:
+        columns["item"] = (
+            clean_ids(frame[roles["item"]], table.locate) if table.from_file else id_texts(frame[roles["item"]])
+        )
+    if "year" in roles:
+        columns["year"] = as_text(frame[roles["year"]], table.locate).str.extract(f"({_YEAR})").cast(pl.Int32)
+    if kinds := find_column(frame.columns, ("titletype",)):
+        # An episode or a game often shares its title and year with a film.
+        is_other = as_text(frame[kinds], table.locate).str.contains(_NOT_FILMS).fill_null(False)
+        columns["by_id_only"] = is_other
+    export = 5.0 if find_column(frame.columns, ("letterboxduri",)) else 10.0 if "const" in roles else None
+    out_of = export
+    if "value" in roles:
+        columns["value"], out_of = _values(frame[roles["value"]], table, export)
+    # An export's dates say when something was logged, often years after it was seen.
+    if "time" in roles and not export:
+        columns["time"] = parse_times(frame[roles["time"]], table.locate)
+    holds_ratings = bool(out_of or (table.headed and find_column([roles.get("value", "")], names.RATING)))
+    return OwnList(pl.DataFrame(columns), table.source, table.locate, out_of, holds_ratings)
+
+
+def _table(source: Any, known: Ids) -> Part:
+    if isinstance(source, Mapping) and not any(isinstance(value, list | tuple) for value in source.values()):
+        table = whole_table(frame_of(list(source.items()), ("item", "value")))
+        return replace(table, source="the history", locate=lambda row: shortened(list(source)[row]))
+    source = resolved(source)
+    if not isinstance(source, File):
+        return whole_table(source)
+    if source.path is None:
+        with source.open() as stream:
+            source = File.holding(stream.read(), source.name)
+    try:
+        table = whole_table(source, Hints(free_text_last=True))
+    except EmptyTableError:
+        raise
+    except DataError:
+        # Perhaps a title has a comma and no quotes.
+        if (typed := _typed_lines(source)) is None or not typed.headed:
+            raise
+        return typed
+    if table.headed and _by_name(table.frame.columns).keys() & {"item", "title", "const"}:
+        return table
+    if not table.headed and _holds_ids(table.frame, known):
+        return table
+    is_other_table = table.headed and find_column(table.frame.columns, names.USUAL)
+    typed = None if is_other_table else _typed_lines(source)
+    return table if typed is None else replace(typed, headed=True)
+
+
+def _typed_lines(file: File) -> Part | None:
+    """Lines of a title, perhaps a year and perhaps a rating, however they are separated. None unless it is text."""
+    with opened(file) as stream:
+        if b"\0" in stream.peek(512)[:512] and not stream.peek(2).startswith((b"\xff\xfe", b"\xfe\xff")):
+            return None
+        text = b"".join(text_blocks(stream, file.name)).decode()
+    lines = [(number, line.strip()[:LONGEST_TITLE]) for number, line in enumerate(text.split("\n"), 1)]
+    lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("# ")]
+    headed = bool(lines and _TYPED_HEADER.fullmatch(lines[0][1]))
+    lines, rows = lines[headed:], []
+    for _, line in lines:
+        line = re.sub(r"([;\t]\s*\d+),(\d+)$", r"\1.\2", line)
+        quoted = next(csv.reader([line], skipinitialspace=True)) if re.match(r'".*"\s*(,|$)', line) else [line]
+        found = _TYPED_LINE.fullmatch("\t".join(quoted))
+        rows.append(found.groups() if found else (line, None, None))
+    frame = pl.DataFrame(rows, dict.fromkeys(("item", "year", "value"), pl.String), orient="row")
+    frame = frame.drop("value") if frame["value"].is_null().all() else frame
+    return Part(frame, file.name, lambda row: f"{file.name}, line {lines[row][0]:,}", headed, usual_decimal="point")
+
+
+def _holds_ids(frame: pl.DataFrame, known: Ids) -> bool:
+    roles = _by_position(frame)
+    is_one_user = "user" in roles and len(frame) > 1 and frame[roles["user"]].n_unique() == 1
+    return (is_one_user and frame.width > 2) or (known.find(id_texts(frame[roles["item"]])) >= 0).mean() > 0.5
+
+
+def _by_name(columns: list[str]) -> dict[str, str]:
+    usual = {
+        "user": names.USER,
+        "const": ("const", "imdbid", "tconst"),
+        "item": (*names.ITEM, "id"),
+        "title": names.TITLE,
+        "other_title": ("originaltitle",),
+        "year": names.YEAR,
+        "value": (*names.RATING, *names.COUNT, *names.VALUE, "rating10"),
+        "time": names.TIME,
+    }
+    roles = {role: column for role, known in usual.items() if (column := find_column(columns, known))}
+    if "item" not in roles and "title" not in roles and (column := find_column(columns, names.DESCRIPTION)):
+        roles["title"] = column
+    if "value" not in roles and (stated := [name for name in columns if re.search(r"(?i)^(my )?rating|^stars", name)]):
+        roles["value"] = stated[0]
+    if "title" in roles and names.plain(roles.get("item", "")) == "id":
+        # Beside titles, a bare `id` is as often the number of the row.
+        del roles["item"]
+    return roles
+
+
+def _by_position(frame: pl.DataFrame) -> dict[str, str]:
+    def all_like(position: int, pattern: str) -> bool:
+        cells = id_texts(frame.to_series(position)).drop_nulls() if position < frame.width else pl.Series([], dtype=str)
+        return len(cells) > 0 and bool(cells.str.contains(f"^(?:{pattern})$").all())
+
+    repeats_first = len(frame) > 1 and frame.to_series().n_unique() == 1
+    if all_like(1, _YEAR) and not repeats_first and not all_like(0, r"\d+"):
+        order = ["item", "year", "value"]
+    elif frame.width > 3 or all_like(2, r"-?\d{1,3}([.,]\d+)?") or (repeats_first and frame.width > 1):
+        order = ["user", "item", "value", "time"]
+    else:
+        order = ["item", "value", "time"]
+    return dict(zip(order, frame.columns, strict=False))
+
+
+def _values(column: pl.Series, table: Part, out_of: float | None) -> tuple[pl.Series, float | None]:
+    """Numbers, and their top if the export, the heading or the cells state one: `Rating (1-10)`, `8/10`, stars."""
+    if stated := re.search(r"(?i)(?:/|out of|\d\s*(?:-|\u2013|to)|^rating)\s*(\d+)\W*$", column.name):
+        out_of = float(stated[1])
+    if column.dtype != pl.String:
+        values = parse_numbers(column, table.locate)
+    else:
+        text = column.str.strip_chars().str.replace(r"\s*stars?$", "")
+        is_stars = text.str.contains(rf"^[{_STARS}]*½?$").fill_null(False) & (text != "")
+        stars = (text.str.count_matches(f"[{_STARS}]") + text.str.count_matches("½") / 2).cast(pl.String)
+        text = (stars + "/5").zip_with(is_stars.fill_null(False), text).rename(column.name)
+        tops = text.str.extract(f"{_TOP}$").cast(pl.Float64).replace(0, None)
+        bare = text.zip_with(tops.is_null(), text.str.replace(rf"\s*{_TOP}$", ""))
+        values = parse_numbers(bare, table.locate, usual_decimal=table.usual_decimal)
+        if tops.count():
+            out_of = out_of or float(tops.drop_nulls()[0])
+            values = values * out_of / tops.fill_null(out_of)
+    if out_of:
+        refuse_any(~values.is_between(0, out_of), column, table.locate, f"is not from 0 to {out_of:g}. Correct it")
+    return values, out_of
