@@ -177,6 +177,11 @@ def test_the_prizes_files(saved, small_blocks):
     assert read_pairs(saved("1:\r\n30,1970-01-02\r\n\r\n")).rows() == [("30", "1", 86_400)]
 
 
+def test_half_a_character_in_json_is_a_plain_error(saved):
+    with pytest.raises(PenchantError, match="half a character"):
+        read(saved('{"user": 1, "item": 2, "\\ud800": 3}\n'))
+
+
 def test_a_folder_of_parts_is_one_table(saved):
     for number, part in enumerate((TABLE.head(4), TABLE.tail(5))):
         path = saved(written(part.write_parquet), f"parts/bucket={number}/part-0.parquet")

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import zipfile
 from datetime import UTC, datetime
 
@@ -187,6 +188,13 @@ def test_limits(saved):
     with pytest.raises(PenchantError, match=r"line 3.*longer than an id may be"):
         read(saved(f"user,item\n1,2\n1,{'x' * (limits.ID_BYTES + 1)}\n"))
     assert len(read(saved(f"user,item\n1,{'x' * limits.ID_BYTES}\n"))) == 1
+
+
+def test_short_rows_under_a_long_header_are_refused(saved):
+    header = ",".join(["user", "item", *(f"c{n}" for n in range(2000))])
+    for text in (header + "\n1,2" * 10_000, json.dumps([{f"c{n}": 1} for n in range(4000)])):
+        with pytest.raises(PenchantError, match="which nearly all its rows lack"):
+            read(saved(text))
 
 
 def test_a_file_that_unpacks_without_end_is_refused(saved, monkeypatch):

@@ -52,7 +52,8 @@ def _model_facts(recommender: "Recommender") -> dict[str, Any]:
     from penchant.models.settings import settings_of
 
     model = recommender.model
-    settings = {name: getattr(model, name) for name in settings_of(type(model))}
+    given = {name: getattr(model, name) for name in settings_of(type(model))}
+    settings = {name: "auto" if value is None else value for name, value in given.items()}
     facts = {
         "model": model.name,
         # A setting may itself be a model.

@@ -52,6 +52,8 @@ def delimited_parts(first: bytes, rest: Iterator[bytes], source: str, hints: Hin
     *above, body = first.split(b"\n", starts[header.first_row])
     line, notices = len(above) + 1, header.notices
     for block in chain([body], rest):
+        if len(header.names) > limits.CELLS_A_BYTE:
+            limits.check_cells(source, block.count(b"\n"), len(header.names), len(block))
         frame = parse_block(block, layout, line, hints.numeric if separator != ";" else {})
         line_count = block.count(b"\n") if b'"' in block else len(frame)
         if len(frame) < line_count and _swallows_rows(frame, separator):

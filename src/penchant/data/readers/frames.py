@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from penchant.data.ids import id_text
+from penchant.data.readers import limits
 from penchant.data.readers.parts import PART_ROWS, Hints, Part, column_names, numbered_columns
 from penchant.errors import DataError, require_extra
 
@@ -42,6 +43,7 @@ def frame_of(rows: Sequence[Any], names: Sequence[object] | None = None) -> pl.D
         if not all(isinstance(row, Mapping) for row in rows):
             raise DataError("Some rows are mappings and others are not. Give them all one form.")
         names = list({key: None for row in rows for key in row})
+        limits.check_cells("The table", len(rows), len(names), 10 * sum(map(len, rows)))
         columns: list[Any] = [[row.get(key) for row in rows] for key in names]
     else:
         names = names or (getattr(rows[0], "_fields", None) if rows else None)

@@ -25,6 +25,8 @@ def json_lines_parts(blocks: Iterator[bytes], source: str) -> Iterator[Part]:
     for block in blocks:
         sample = _objects(block.split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES], source, line)
         keys |= {key: None for row in sample for key in row}
+        line_count = block.count(b"\n")
+        limits.check_cells(source, line_count, len(keys), len(block))
         frame = None
         if not any(isinstance(cell, list | dict) for row in sample for cell in row.values()):
             with suppress(pl.exceptions.PolarsError):
@@ -32,7 +34,7 @@ def json_lines_parts(blocks: Iterator[bytes], source: str) -> Iterator[Part]:
         if frame is None:
             frame = frame_of(_objects(block.split(b"\n"), source, line))
         yield Part(frame, source, partial(_locate, source, line, block), usual_decimal="point")
-        line += block.count(b"\n")
+        line += line_count
 
 
 def json_array_parts(blocks: Iterator[bytes], source: str) -> Iterator[Part]:

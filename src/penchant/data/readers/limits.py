@@ -9,7 +9,9 @@ VALUE = 1e15
 COLUMNS = 100_000
 JSON_DOCUMENT_BYTES = 256 * MIB
 UNPACKING_RATIO = 200
-ALWAYS_UNPACKED = 32 * MIB
+ALWAYS_UNPACKED = 16 * MIB
+CELLS_A_BYTE = 8
+ALWAYS_ALLOWED_CELLS = 10_000_000
 
 
 def check_unpacking(name: str, packed: int, unpacked: int) -> None:
@@ -19,3 +21,9 @@ def check_unpacking(name: str, packed: int, unpacked: int) -> None:
             f"{name} unpacks to more than {UNPACKING_RATIO} times its size, which is the limit. "
             "If it is real data, unpack it first."
         )
+
+
+def check_cells(name: str, rows: int, columns: int, size: int) -> None:
+    """Many short rows under a long header would fill memory with blanks."""
+    if rows * columns > max(ALWAYS_ALLOWED_CELLS, CELLS_A_BYTE * size):
+        raise DataError(f"{name} has {columns:,} columns, which nearly all its rows lack. Give each row the same ones.")
