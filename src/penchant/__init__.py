@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 
 # Everything else loads on first use, so that `import penchant` is instant.
 _LAZY = {
+    "Cluster": "cluster:Cluster",
     "Interactions": "data.interactions:Interactions",
     "Model": "models.model:Model",
     "Recommender": "models.recommender:Recommender",

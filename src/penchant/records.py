@@ -1,7 +1,7 @@
 """Dataclasses that declare their arrays, so that saving, checking and growing them is written once."""
 
 from dataclasses import Field, dataclass, field, fields
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -75,6 +75,10 @@ class Record:
     def tag(cls) -> str:
         """The name that a saved file knows this class by. Renaming a class therefore changes the format."""
         return cls.__name__ if cls.__module__.startswith("penchant.") else f"custom:{cls.__name__}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickles, which only a cluster uses, leave out what was cached.
+        return partial(type(self), **{name: getattr(self, name) for name in stored_fields(type(self))}), ()
 
     def sizes(self) -> dict[str, int]:
         """Axis lengths that are fixed from outside the arrays."""

@@ -4,7 +4,17 @@ import typer
 
 from penchant import registry
 from penchant.cli.data_options import DataSource, Reader, reads_data
-from penchant.cli.options import Count, Format, Output, Seed, Settings, Threads, parse_settings
+from penchant.cli.options import (
+    ClusterAddress,
+    Count,
+    Format,
+    Output,
+    Seed,
+    Settings,
+    Threads,
+    executor_at,
+    parse_settings,
+)
 from penchant.errors import SettingError, did_you_mean
 from penchant.files import check_writable, replacing
 
@@ -43,6 +53,7 @@ def evaluate(
     ] = None,
     seed: Seed = 0,
     threads: Threads = None,
+    cluster: ClusterAddress = None,
     format: Format = None,
     output: Output = None,
 ) -> None:
@@ -57,22 +68,24 @@ def evaluate(
         check_writable(output)
     for_people = format == "table" or (format is None and output is None)
     interactions = read(data)
-    results = measure(
-        chosen,
-        interactions,
-        test=None if test is None else read(test, **options_like(interactions)),
-        split=split,
-        n=n,
-        share=share,
-        folds=folds,
-        cut=cut,
-        liked=liked,
-        lists=lists,
-        max_users=max_users,
-        references=for_people if references is None else references,
-        seed=seed,
-        threads=threads,
-    )
+    with executor_at(cluster) as executor:
+        results = measure(
+            chosen,
+            interactions,
+            test=None if test is None else read(test, **options_like(interactions)),
+            split=split,
+            n=n,
+            share=share,
+            folds=folds,
+            cut=cut,
+            liked=liked,
+            lists=lists,
+            max_users=max_users,
+            references=for_people if references is None else references,
+            seed=seed,
+            threads=threads,
+            executor=executor,
+        )
     if not for_people:
         emit(results, format, output)
     elif output is None:

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,6 +10,7 @@ from penchant.errors import SettingError
 
 if TYPE_CHECKING:
     from penchant.models.recommender import Recommender
+    from penchant.models.workers import Workers
 
 FormatName = Literal["table", "csv", "json"]
 
@@ -26,6 +28,9 @@ Threads = Annotated[int | None, typer.Option(min=1, help="By default, all cores.
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of the model. May be repeated.")
 ]
+ClusterAddress = Annotated[
+    str | None, typer.Option("--cluster", metavar="ADDRESS|local", help="Spread the work over a Ray cluster.")
+]
 Count = Annotated[int, typer.Option("-n", min=1, help="The length of a list.")]
 
 
@@ -37,6 +42,16 @@ def parse_settings(assignments: list[str] | None) -> dict[str, str]:
             raise SettingError(f"--set takes KEY=VALUE, such as --set factors=32, not {assignment!r}.")
         settings[name.strip().replace("-", "_")] = value.strip()
     return settings
+
+
+def executor_at(address: str | None) -> "AbstractContextManager[Workers]":
+    if address is None:
+        from penchant.models.workers import HERE
+
+        return nullcontext(HERE)
+    from penchant.cluster import Cluster
+
+    return Cluster(address)
 
 
 def load_model(path: Path) -> "Recommender":

@@ -6,7 +6,7 @@ import typer
 
 from penchant import registry
 from penchant.cli.data_options import DataSource, Reader, reads_data
-from penchant.cli.options import Count, Format, Seed, Settings, Threads, parse_settings
+from penchant.cli.options import ClusterAddress, Count, Format, Seed, Settings, Threads, executor_at, parse_settings
 from penchant.errors import SettingError
 from penchant.files import check_writable
 from penchant.reporting import remark
@@ -39,6 +39,7 @@ def tune(
     ] = None,
     seed: Seed = 0,
     threads: Threads = None,
+    cluster: ClusterAddress = None,
     format: Format = None,
 ) -> None:
     """Search for a model's best settings. Run the same command again to resume."""
@@ -52,21 +53,23 @@ def tune(
     start = registry.model(model, **fixed)
     if output and (not check_writable(output).exists() or output.is_file()):
         journal = journal or output.with_name(f"{output.name}.journal")
-    tuned = search_settings(
-        start,
-        read(data),
-        search=search,
-        trials=trials,
-        space=space or None,
-        fixed=fixed,
-        metric=metric,
-        split=split,
-        n=n,
-        prune=prune,
-        journal=journal,
-        seed=seed,
-        threads=threads,
-    )
+    with executor_at(cluster) as executor:
+        tuned = search_settings(
+            start,
+            read(data),
+            search=search,
+            trials=trials,
+            space=space or None,
+            fixed=fixed,
+            metric=metric,
+            split=split,
+            n=n,
+            prune=prune,
+            journal=journal,
+            seed=seed,
+            threads=threads,
+            executor=executor,
+        )
     if output:
         tuned.save(output)
     emit(tuned.trials, format)

@@ -1,6 +1,6 @@
 """A model is a frozen dataclass of settings that knows how to train."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,6 +11,7 @@ from penchant.models.checkpoints import Checkpoints
 from penchant.models.run import Point, Run
 from penchant.models.scorer import Scorer
 from penchant.models.settings import settings_of
+from penchant.models.workers import HERE, Workers
 from penchant.records import NotFiniteError, Record
 from penchant.storage import MODEL_TAG
 from penchant.threads import using_threads
@@ -52,10 +53,12 @@ class Model(Record):
         threads: int | None = None,
         watcher: Callable[[Point], None] | None = None,
         checkpoints: PathLike | None = None,
+        executor: Workers = HERE,
     ) -> "Recommender":
         """Train on `Interactions`, or on anything that `penchant.read` takes. Threads never change the result.
 
         A long fit keeps its progress in the folder `checkpoints`, and the same call resumes from there after a kill.
+        `executor` may be a `penchant.Cluster`.
         """
         from penchant.data.read import read
         from penchant.models.recommender import Recommender
@@ -63,7 +66,13 @@ class Model(Record):
         if seed < 0:
             raise SettingError(f"seed must be at least 0, not {seed}.")
         data = data if isinstance(data, Interactions) else read(data)
-        run = Run(self.name, seed, watcher, checkpoints=None if checkpoints is None else Checkpoints(checkpoints))
+        run = Run(
+            self.name,
+            seed,
+            watcher,
+            checkpoints=None if checkpoints is None else Checkpoints(checkpoints),
+            workers=executor,
+        )
         with using_threads(threads):
             scorer = self.trained(data, run)
         if run.checkpoints:
@@ -115,6 +124,17 @@ class Model(Record):
     @classmethod
     def tag(cls) -> str:
         return MODEL_TAG + cls.name
+
+
+def train_each(models: Sequence[Model], names: Sequence[str], data: Interactions, run: Run) -> Iterable[Scorer]:
+    """Several models on the same data, side by side if the run has a cluster."""
+    runs = [run.child(name) if run.workers is HERE else Run(name, run.seed) for name in names]
+    return run.workers(_train_one, [(model, data, own) for model, own in zip(models, runs, strict=True)])
+
+
+def _train_one(task: tuple[Model, Interactions, Run]) -> Scorer:
+    model, data, run = task
+    return model.trained(data, run)
 
 
 def setting_text(value: Any) -> str:

@@ -15,6 +15,7 @@ from penchant.data.interactions import Interactions
 from penchant.data.merging import fingerprint
 from penchant.errors import DivergenceError, PenchantError
 from penchant.models.checkpoints import Checkpoints, key_of
+from penchant.models.workers import HERE, Workers
 from penchant.reporting import remark, tracked
 
 T = TypeVar("T")
@@ -32,6 +33,7 @@ class Run:
     """Sees each point of the learning curve as it comes, and may raise to abandon the fit."""
     curve: list[Point] = field(default_factory=list)
     checkpoints: Checkpoints | None = None
+    workers: Workers = HERE
     _key: str = ""
     _steps: Counter[str] = field(default_factory=Counter)
 
@@ -90,7 +92,7 @@ class Run:
 
     def child(self, name: str) -> "Run":
         """For a model that is trained inside this one."""
-        return Run(name, self.seed, checkpoints=self.checkpoints, _key=self._next_key(name))
+        return Run(name, self.seed, checkpoints=self.checkpoints, workers=self.workers, _key=self._next_key(name))
 
     def diverged(self) -> DivergenceError:
         return DivergenceError(f"Training {self.name} diverged. Try a lower learning_rate or a higher penalty.")

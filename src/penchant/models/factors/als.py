@@ -1,10 +1,11 @@
 """Alternating least squares on known ratings (Zhou et al. 2008), with biases."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from penchant.arrays import aligned_zeros, padded, random_vectors
+from penchant.arrays import Floats, aligned_zeros, padded, random_vectors
 from penchant.data.interactions import Interactions
 from penchant.models.biases import Biases
 from penchant.models.model import Model
@@ -12,6 +13,8 @@ from penchant.models.run import Run
 from penchant.models.settings import setting
 from penchant.models.shapes.equations import Ridge
 from penchant.models.shapes.vectors import RidgeScorer
+from penchant.models.workers import ratings_of
+from penchant.sparse import Sparse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +38,10 @@ class ALS(Model):
         users = aligned_zeros(len(data.users), padded(self.factors))
         items = random_vectors(run.rng(), len(data.items), self.factors, 0.1 * data.spread**0.5)
         mean = np.float32(data.mean)
+        sweep = run.workers.sweeper(data, ratings_of)
         for _ in run.epochs(self.epochs, state=(users, items, start.users, start.items)):
-            user_ridge.equations(data.by_user, items, start.items + mean).improve(users, start.users, self.steps)
-            item_ridge.equations(data.by_item, users, start.users + mean).improve(items, start.items, self.steps)
+            sweep("users", partial(self._improve, user_ridge, items, start.items + mean), (users, start.users))
+            sweep("items", partial(self._improve, item_ridge, users, start.users + mean), (items, start.items))
         return RidgeScorer(
             data=data,
             mean=data.mean,
@@ -48,3 +52,7 @@ class ALS(Model):
             user_ridge=user_ridge,
             item_ridge=item_ridge,
         )
+
+    def _improve(self, ridge: Ridge, fixed: Floats, offsets: Floats, rows: Sparse, *solved: Floats) -> None:
+        vectors, biases = solved
+        ridge.equations(rows, fixed, offsets).improve(vectors, biases, self.steps)

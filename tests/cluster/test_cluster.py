@@ -1,0 +1,121 @@
+"""Against a real Ray cluster of two nodes, both on loopback."""
+
+import json
+import os
+import signal
+import sys
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pytest
+from samples import tastes
+
+import penchant
+from penchant.cluster.starting import environment_of_children, private_ray_environment
+from penchant.errors import DataError
+from penchant.models.workers import Workers
+
+pytestmark = pytest.mark.xdist_group("ray")
+PAIRS = tastes().head(3000)
+
+
+@pytest.fixture(scope="class")
+def nodes():
+    with private_ray_environment() as variables, environment_of_children(variables):
+        from ray import cloudpickle
+        from ray.cluster_utils import Cluster as Nodes
+
+        started = Nodes()
+        try:
+            for _ in range(2):
+                started.add_node(num_cpus=1, include_dashboard=False, object_store_memory=100 << 20)
+            # The workers cannot import this file.
+            cloudpickle.register_pickle_by_value(sys.modules[__name__])
+            yield started
+        finally:
+            started.shutdown()
+
+
+@pytest.fixture(scope="class")
+def cluster(nodes):
+    with penchant.Cluster(nodes.address) as joined:
+        yield joined
+
+
+def answers(model):
+    return model.predict(PAIRS).to_series(2).to_numpy()
+
+
+def die_once(marker, improve, *arguments):
+    if not marker.exists():
+        marker.touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    improve(*arguments)
+
+
+@dataclass
+class Meddling(Workers):
+    """A cluster to which something happens in the fifth half-sweep."""
+
+    cluster: Workers
+    meddle: object
+
+    def sweeper(self, data, rows_of):
+        sweep, calls = self.cluster.sweeper(data, rows_of), iter(range(1000))
+        return lambda side, improve, arrays: sweep(side, self.meddle(improve) if next(calls) == 4 else improve, arrays)
+
+
+class TestTwoNodes:
+    def test_it_has_two_nodes_on_loopback(self, cluster):
+        import ray
+
+        assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"] * 2
+
+    @pytest.mark.parametrize("name", ["als", "implicit-als"])
+    def test_sharded_training_from_partitioned_parquet_matches_one_machine(self, cluster, name, tmp_path):
+        tastes().with_columns(part=pl.col("item") % 3).write_parquet(tmp_path / "parts", partition_by="part")
+        data, model = penchant.prepare(tmp_path / "parts", tmp_path / "prepared"), penchant.model(name, factors=8)
+        cluster.bytes_moved.clear()
+        np.testing.assert_allclose(answers(model.fit(data, executor=cluster)), answers(model.fit(tastes())), atol=1e-4)
+        assert len(cluster.bytes_moved) >= 2 * model.epochs
+
+    def test_folds_trials_and_members_agree_with_one_machine(self, cluster):
+        model, data = penchant.ALS(factors=4), penchant.read(tastes())
+        for job in (
+            lambda **where: penchant.evaluate([model], data, split="k-fold", folds=3, **where)["rmse"],
+            lambda **where: [penchant.tune(model, data, trials=3, prune=False, **where).score],
+            lambda **where: answers(penchant.Blend(members=["baseline", model], blender="ridge").fit(data, **where)),
+        ):
+            np.testing.assert_allclose(job(executor=cluster), job(), atol=1e-4)
+
+    def test_lists_for_everyone_agree_with_one_machine(self, cluster):
+        model = penchant.ALS(factors=4).fit(tastes())
+        assert pl.concat(cluster.recommend_batches(model, 3, deny=[0])).equals(model.recommend(n=3, deny=[0]))
+
+    def test_a_users_mistake_on_a_worker_arrives_as_itself(self, cluster):
+        with pytest.raises(DataError, match=r"^The items have no attribute"):
+            list(cluster.recommend_batches(penchant.Mean().fit(tastes()), where="colour=red"))
+
+    def test_a_killed_worker_changes_nothing(self, cluster, tmp_path):
+        model, executor = penchant.ALS(factors=8), Meddling(cluster, partial(partial, die_once, tmp_path / "died"))
+        np.testing.assert_array_equal(answers(model.fit(tastes(), executor=executor)), answers(model.fit(tastes())))
+        assert (tmp_path / "died").exists()
+
+    def test_a_lost_node_changes_nothing(self, cluster, nodes):
+        def lose_a_node(improve):
+            nodes.remove_node(next(iter(nodes.worker_nodes)))
+            return improve
+
+        model, data = penchant.ALS(factors=8), penchant.simulate(200_000)
+        survivor = model.fit(data, executor=Meddling(cluster, lose_a_node))
+        np.testing.assert_array_equal(answers(survivor), answers(model.fit(data)))
+        assert not nodes.worker_nodes
+
+
+def test_the_command_line_starts_a_local_cluster(cli, tmp_path):
+    tastes().write_csv(tmp_path / "r.csv")
+    cli("train", tmp_path / "r.csv", "-m", "als", "--cluster", "local", "-o", tmp_path / "m")
+    listed = json.loads(cli("recommend", tmp_path / "m", "--user", 1, "--format", "json").out)
+    assert [row["item"] for row in listed] == [str(item) for item in penchant.ALS().fit(tastes()).recommend(1)["item"]]
