@@ -73,7 +73,7 @@ def test_members_that_will_not_fit_are_left_out(monkeypatch, caplog):
     data = penchant.read(TRAIN)
     monkeypatch.setenv("PENCHANT_MEMORY_GIB", str(45 * len(data) / 2**30))
     with caplog.at_level("INFO", "penchant"):
-        assert [member.name for member in plan_for(data, "normal", None).members] == ["autorec", "time-svd++"]
+        assert [member.name for member in plan_for(data, "normal", None).members] == ["autorec"]
     assert "Leaving out bayes, pure-svd" in caplog.text
 
 

@@ -3,7 +3,7 @@ import pytest
 from samples import tastes
 
 import penchant
-from penchant.blend import context, panel
+from penchant.blend import panel
 from penchant.blend.context import HABITS, TIMED, UNTIMED, Units, context_of
 from penchant.blend.panel import RatingPanel
 from penchant.data.pairs import Pairs
@@ -67,4 +67,4 @@ def test_features_do_not_depend_on_what_else_is_asked(monkeypatch):
     monkeypatch.setattr(panel, "_HISTORY_ROWS_AT_ONCE", 50)
     np.testing.assert_allclose(alone, together, atol=1e-5)
     np.testing.assert_allclose(members.inputs(pairs).features, together, atol=1e-5)
-    assert together.shape[1] == len(members.feature_owners) > sum(context.context_widths(members.units, 2))
+    assert together.shape[1] == len(members.feature_owners)

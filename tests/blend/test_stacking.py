@@ -81,6 +81,15 @@ def test_intervals_cover_what_they_claim(level):
     assert found["prediction"].is_between(found["lower"], found["upper"]).all()
 
 
+def test_a_history_without_times_is_not_taken_for_one_long_sitting():
+    table = tastes(600, 80, 40)
+    table = table.with_columns(pl.col("rating") - 0.2 * pl.len().over("user", "time"))
+    train, test = held_out(table)
+    model = penchant.Blend(members="als", probe="random", probe_rows=4000).fit(train, threads=1)
+    guests, undated = model.fold_in(train.drop("time")), test.drop("time")
+    assert abs((guests.predict(undated)["prediction"] - test["rating"]).mean()) < 0.25
+
+
 def test_lists_are_the_highest_predictions():
     model = moody_blend()
     unseen = sorted(set(range(80)) - set(moody()[0].filter(user=3)["item"]))

@@ -60,11 +60,15 @@ class Units(NamedTuple):
         return standard * np.float32(self.spread) + np.float32(self.mean)
 
 
-def context_widths(units: Units, lenses: int) -> list[int]:
-    """How many features come with each lens."""
-    timed = units.end is not None
-    first, further = (3 * _recipes(timed, first_lens)[1] for first_lens in (True, False))
-    return [HABITS + 5 * timed + first, *[further] * (lenses - 1)]
+def context_layout(units: Units, lenses: int) -> list[list[bool]]:
+    """For each lens, a flag for each feature that comes with it: whether it counts ratings by when they were given."""
+    layout = []
+    for number in range(lenses):
+        weightings = _weightings(units.end is not None, number == 0)
+        counts = [min(each.seconds, each.steps) < np.inf for each in weightings]
+        lead = [False] * HABITS + [True] * 5 * (units.end is not None) if number == 0 else []
+        layout.append(lead + counts + [False] * 2 * len(weightings))
+    return layout
 
 
 def context_of(guide: Scorer, lenses: Sequence[Floats], units: Units, users: Codes, pairs: Pairs) -> Floats:
@@ -97,10 +101,15 @@ def context_of(guide: Scorer, lenses: Sequence[Floats], units: Units, users: Cod
     return np.hstack(columns)
 
 
+def _weightings(timed: bool, first_lens: bool) -> list[Weighting]:
+    """Those that ignore the lens are needed only once."""
+    return [each for each in (TIMED if timed else UNTIMED) if first_lens or each.power]
+
+
 @cache
 def _recipes(timed: bool, first_lens: bool) -> tuple[Floats, int]:
-    """The kernel's table, and how many weightings it holds. Those that ignore the lens are needed only once."""
-    used = [each.recipe for each in (TIMED if timed else UNTIMED) if first_lens or each.power]
+    """The kernel's table, and how many weightings it holds."""
+    used = [each.recipe for each in _weightings(timed, first_lens)]
     return in_lanes(np.array(used).T), len(used)
 
 

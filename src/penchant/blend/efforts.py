@@ -25,7 +25,7 @@ _PROBE_ROWS = {"fast": 4000, "normal": 16_000, "best": 180_000}
 _PROBE_SHARE = {"fast": 0.3, "normal": 0.3, "best": 1.0}
 _LEAST_GAIN = {"fast": 5e-4, "normal": 2e-4, "best": 5e-5}
 _FAST_MEMORY = 2 << 30
-_BYTES_PER_ROW = {"bayes": 100, "pure-svd": 50, "item-knn": 40, "rbm": 40, "autorec": 40, "time-svd++": 20}
+_BYTES_PER_ROW = {"bayes": 150, "pure-svd": 50, "item-knn": 40, "rbm": 40, "autorec": 40, "time-svd++": 20}
 _LONGEST_HISTORY_FOR_NEIGHBOURS = 5000
 
 
@@ -62,11 +62,11 @@ def _wanted(data: Interactions, effort: Effort) -> list[Model]:
     close, broad = (model("pure-svd", factors=factors, recency=0) for factors in (rank, max(rank // 5, 1)))
     if effort == "fast":
         return [model("svd++"), close]
-    epochs = int(np.clip(min(len(data) / 300, 70 * (1e6 / len(data)) ** 0.5), 32, 120))
+    epochs = int(np.clip(min(len(data) / 300, 90 * (1e6 / len(data)) ** 0.5), 32, 120))
     bayes = model("bayes", factors=31 if rows_each >= 48 else 15, epochs=epochs)
-    drifting = model("svd++" if data.times is None else "time-svd++")
     if effort == "normal":
-        return [model("autorec"), bayes, close, drifting]
+        return [model("autorec"), bayes, close]
+    drifting = model("svd++" if data.times is None else "time-svd++")
     members = [model("autorec"), model("bayes"), close, broad, drifting, model("rbm")]
     if data.times is not None:
         members.append(bayes.with_settings(drift=False))

@@ -29,6 +29,18 @@ class BlendScorer(RatingPanel):
     calibration: Intervals
     findings: dict[str, Any]
 
+    def inputs(self, pairs: Pairs) -> Inputs:
+        inputs, histories = super().inputs(pairs), self.histories
+        if histories.times is not None and self.data.time_span is not None and len(histories):
+            # A history that came without times is stamped with the last one. That is no burst of ratings.
+            ends = np.minimum(
+                [histories.starts[pairs.users], histories.starts[pairs.users + 1] - 1], len(histories) - 1
+            )
+            stamped = (histories.times.seconds(ends) == self.data.time_span[1]).all(axis=0) & (pairs.users >= 0)
+            usual = self.blender.design.centres[2 * len(self.members) + self.timing_features]
+            inputs.features[np.flatnonzero(stamped)[:, None], self.timing_features] = usual
+        return inputs
+
     def predict_known(self, pairs: Pairs) -> Floats:
         return self.units.ratings(self._in_batches(self.blender.predict, pairs, ()))
 

@@ -29,7 +29,8 @@ from penchant.reporting import notice, progress, tracked
 def stack(plan: Plan, data: Interactions, run: Run) -> BlendScorer:
     for member in plan.members:
         member.check_suits(data)
-    units = Units(data.mean, data.spread, data.time_span[1] if data.time_span else None)
+    first, last = data.time_span or (0, 0)
+    units = Units(data.mean, data.spread, last if last > first else None)
     kind, probes = draw_probes(data, plan.probe or default_kind(data), plan.probe_rows, run.seed)
     answers = _answer(plan.members, probes, units, run)
     if answers is None:
