@@ -15,8 +15,9 @@ from penchant.data.readers.id_columns import clean_ids
 from penchant.data.readers.names import find_column
 from penchant.data.readers.numbers import as_text, parse_numbers, refuse_any
 from penchant.data.readers.parts import Hints, Locate, Part, shortened
-from penchant.data.readers.streams import File, opened, text_blocks
-from penchant.data.readers.tables import EmptyTableError, resolved, whole_table
+from penchant.data.readers.streams import File
+from penchant.data.readers.tables import EmptyTableError, whole_table
+from penchant.data.readers.texts import plain_text, rereadable
 from penchant.data.readers.times import parse_times
 from penchant.data.spellings import LONGEST_TITLE
 from penchant.errors import DataError
@@ -84,12 +85,9 @@ def _table(source: Any, known: Ids) -> Part:
     if isinstance(source, Mapping) and not any(isinstance(value, list | tuple) for value in source.values()):
         table = whole_table(frame_of(list(source.items()), ("item", "value")))
         return replace(table, source="the history", locate=lambda row: shortened(list(source)[row]))
-    source = resolved(source)
+    source = rereadable(source)
     if not isinstance(source, File):
         return whole_table(source)
-    if source.path is None:
-        with source.open() as stream:
-            source = File.holding(stream.read(), source.name)
     try:
         table = whole_table(source, Hints(free_text_last=True))
     except EmptyTableError:
@@ -110,10 +108,8 @@ def _table(source: Any, known: Ids) -> Part:
 
 def _typed_lines(file: File) -> Part | None:
     """Lines of a title, perhaps a year and perhaps a rating, however they are separated. None unless it is text."""
-    with opened(file) as stream:
-        if b"\0" in stream.peek(512)[:512] and not stream.peek(2).startswith((b"\xff\xfe", b"\xfe\xff")):
-            return None
-        text = b"".join(text_blocks(stream, file.name)).decode()
+    if (text := plain_text(file)) is None:
+        return None
     lines = [(number, line.strip()[:LONGEST_TITLE]) for number, line in enumerate(text.split("\n"), 1)]
     lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("# ")]
     headed = bool(lines and _TYPED_HEADER.fullmatch(lines[0][1]))

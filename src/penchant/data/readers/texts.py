@@ -1,0 +1,25 @@
+"""Files that may be a table or may be plain text, and so are looked at twice."""
+
+from typing import Any
+
+from penchant.data.readers import limits
+from penchant.data.readers.streams import File, opened, text_blocks
+from penchant.data.readers.tables import resolved
+
+
+def rereadable(source: Any) -> Any:
+    """`resolved`, with a pipe's contents kept."""
+    source = resolved(source)
+    if isinstance(source, File) and source.path is None:
+        with source.open() as stream:
+            return File.holding(stream.read(), source.name)
+    return source
+
+
+def plain_text(file: File) -> str | None:
+    """The whole of a file, or None for a binary one."""
+    with opened(file) as stream:
+        start = stream.peek(512)[:512]
+        if b"\0" in start and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
+            return None
+        return b"".join(text_blocks(stream, file.name, limits.JSON_DOCUMENT_BYTES)).decode()
