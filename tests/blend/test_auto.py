@@ -66,6 +66,8 @@ def test_an_item_with_attributes_and_no_ratings_is_placed():
     found = model.predict([(0, 80), (0, 81)])
     assert not found["fallback"].any()
     assert found["prediction"][0] > found["prediction"][1] + 0.5
+    assert model.explain(0, 80)["contribution"].is_finite().all()
+    assert len(model.audience(80, 3)) == 3
     assert (model.similar(80, 3)["item"] % 4 == 0).all()
 
 

@@ -67,6 +67,12 @@ def test_a_users_own_member_is_refitted_on_everything_and_saved(tmp_path):
     assert penchant.load(tmp_path / "own.penchant").predict(TEST).equals(model.predict(TEST))
 
 
+def test_a_member_that_predicts_nan_is_named(monkeypatch):
+    monkeypatch.setattr(MemoryScorer, "predict_known", lambda _, pairs: np.full(len(pairs), np.nan, np.float32))
+    with pytest.raises(penchant.PenchantError, match="test-memory predicts"):
+        penchant.Blend(members=["baseline", Memory()]).fit(TRAIN, threads=1)
+
+
 def test_the_blend_learns_moods_that_no_member_knows():
     train, test = moody()
     assert rmse(moody_blend(), test) < 0.9 * rmse(penchant.ALS().fit(train), test)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
 from penchant import storage
@@ -34,15 +34,8 @@ def test_a_regressor_answers_as_scikit_learn_does():
     np.testing.assert_allclose(Trees.of(estimator).predict(unseen), estimator.predict(unseen), atol=1e-5)
 
 
-def test_a_classifier_gives_the_log_odds():
-    rows, targets = sample(2000, 0)
-    estimator = HistGradientBoostingClassifier(max_iter=20).fit(rows, targets > 1)
-    trees, unseen = Trees.classifier(rows, targets > 1, max_iter=20), sample(300, 1)[0]
-    np.testing.assert_allclose(trees.predict(unseen), estimator.decision_function(unseen), atol=1e-5)
-
-
 def test_trees_that_found_no_split_give_the_mean():
-    trees = Trees.regressor(np.ones((30, 2), np.float32), np.arange(30.0), max_iter=3)
+    trees = Trees.fit(np.ones((30, 2), np.float32), np.arange(30.0), max_iter=3)
     trees.check()
     np.testing.assert_allclose(trees.predict(np.zeros((2, 2), np.float32)), 14.5)
     assert trees.predict(np.zeros((0, 2), np.float32)).shape == (0,)
@@ -50,7 +43,7 @@ def test_trees_that_found_no_split_give_the_mean():
 
 def test_they_survive_a_file_and_refuse_to_read_outside_a_row(tmp_path):
     rows, targets = sample(500, 0)
-    trees = Trees.regressor(rows, targets, max_iter=5)
+    trees = Trees.fit(rows, targets, max_iter=5)
     storage.save(trees, tmp_path / "trees", holds="trees")
     np.testing.assert_array_equal(
         storage.load(tmp_path / "trees", Trees, holds="trees").predict(rows), trees.predict(rows)

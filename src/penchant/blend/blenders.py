@@ -188,7 +188,7 @@ class Fitter:
 
     @cached_property
     def _trees(self) -> Trees:
-        return Trees.regressor(
+        return Trees.fit(
             np.column_stack([self._rows, self._linear]),
             self._targets - self._linear,
             max_iter=int(np.clip(len(self._rows) ** 0.5 / 2, 20, 250)),

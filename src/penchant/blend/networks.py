@@ -11,7 +11,7 @@ from penchant.threads import parallel_map, spans
 
 _BATCH = 256
 _ACTIVATIONS_AT_ONCE = 1 << 19
-_ROWS_TO_WEIGH_BY = 1 << 14
+_ROWS_TO_WEIGH_BY = 1 << 15
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,7 +40,7 @@ class Network(Record):
         """A tiny network for each column of `sees`, which marks its inputs, and a ridge regression on their outputs."""
         steps = int(np.clip(3 * len(rows) // _BATCH, 30, 600))
         inward, biases, outward, _ = _trained(rows, targets, sees, hidden, steps, 2e-2, 0.1, rng)
-        sample = rng.permutation(len(rows))[: 4 * _ROWS_TO_WEIGH_BY]
+        sample = rng.permutation(len(rows))[:_ROWS_TO_WEIGH_BY]
         outputs = np.concatenate(
             [
                 _outputs(np.maximum(rows[sample[first:last]] @ inward + biases, 0), outward, hidden)

@@ -16,14 +16,14 @@ from penchant.blend.scorer import BlendScorer
 from penchant.blend.verdict import Answers, judge
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
-from penchant.errors import SettingError
+from penchant.errors import DivergenceError, SettingError
 from penchant.evaluation.split import Split, default_kind
 from penchant.models.biases import Biases
-from penchant.models.model import Model
+from penchant.models.model import Model, train_each
 from penchant.models.run import Run
 from penchant.models.scorer import Scorer
-from penchant.records import stored_fields
-from penchant.reporting import notice, progress, tracked
+from penchant.records import all_finite, stored_fields
+from penchant.reporting import notice, progress
 
 
 def stack(plan: Plan, data: Interactions, run: Run) -> BlendScorer:
@@ -46,11 +46,12 @@ def stack(plan: Plan, data: Interactions, run: Run) -> BlendScorer:
 
 def train_members(models: tuple[Model, ...], data: Interactions, run: Run, stage: str) -> list[Scorer]:
     """Every member of every blend is trained here."""
-    names = short_labels(models)
-    return [
-        models[member].trained(data, run.child(names[member]))
-        for member in tracked(range(len(models)), f"members on {stage}")
-    ]
+    members = []
+    with progress(f"members on {stage}", len(models)) as advance:
+        for member in train_each(models, short_labels(models), data, run):
+            members.append(member)
+            advance(1)
+    return members
 
 
 def _answer(models: tuple[Model, ...], probes: Iterator[Split], units: Units, run: Run) -> Answers | None:
@@ -61,6 +62,11 @@ def _answer(models: tuple[Model, ...], probes: Iterator[Split], units: Units, ru
         with progress(f"predicting probe {number}"):
             inputs.append(panel.inputs(panel.masked(pairs)))
             baseline = Biases.fit(rest, sweeps=10).predict(pairs)
+        for name, column in zip(short_labels(models), inputs[-1].predictions.T, strict=True):
+            if not all_finite(column):
+                raise DivergenceError(
+                    f"The member {name} predicts values that are not finite. Mend it or leave it out."
+                )
         columns.append((units.standard(probe.values.floats()), units.standard(baseline), pairs.users))
         raters, guides, owners = np.array([each.rates for each in members]), panel.guides, panel.feature_owners
         low, high = units.standard(np.array(rest.scale, np.float32)).tolist()

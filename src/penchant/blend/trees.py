@@ -9,7 +9,7 @@ from penchant.arrays import Array, Floats, Indices, Longs, starts_from
 from penchant.kernels.trees import add_trees
 from penchant.records import Record, expect, floats, indices, longs
 from penchant.sparse import check_starts
-from penchant.threads import over_spans, spans, threaded_blas
+from penchant.threads import over_spans, spans, threaded_blas, using_threads
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,22 +28,18 @@ class Trees(Record):
     values: Floats = floats("leaves")
 
     @classmethod
-    def regressor(cls, rows: Floats, targets: Array, *, weights: Array | None = None, **options: Any) -> Self:
+    def fit(cls, rows: Floats, targets: Array, **options: Any) -> Self:
         """Least squares. The options are those of `HistGradientBoostingRegressor`."""
         from sklearn.ensemble import HistGradientBoostingRegressor
 
-        return cls._fitted(HistGradientBoostingRegressor, rows, targets, weights, options)
-
-    @classmethod
-    def classifier(cls, rows: Floats, picked: Array, *, weights: Array | None = None, **options: Any) -> Self:
-        """The log-odds of a yes, given rows of both kinds. The options are those of scikit-learn's classifier."""
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
-        return cls._fitted(HistGradientBoostingClassifier, rows, picked, weights, options)
+        estimator = HistGradientBoostingRegressor(early_stopping=False, **options)
+        # On a busy machine OpenMP's threads spin while they wait for each other, and two take far longer than one.
+        with using_threads(1), threaded_blas():
+            return cls.of(estimator.fit(rows, targets))
 
     @classmethod
     def of(cls, estimator: Any) -> Self:
-        """From a fitted scikit-learn regressor or two-class classifier."""
+        """From a fitted scikit-learn regressor."""
         trees = [_leaves(predictor.nodes) for (predictor,) in estimator._predictors]
         sizes = np.array([len(tree) for tree in trees], np.int64)
         starts = starts_from(sizes)
@@ -58,11 +54,8 @@ class Trees(Record):
             values=values.astype(np.float32),
         )
 
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
     def predict(self, rows: Floats) -> Floats:
-        """The sum over the trees for each row: a regressor's prediction, or a classifier's log-odds."""
+        """The sum over the trees for each row."""
         expect(rows.ndim == 2 and rows.shape[1] == self.width, "the trees were fitted to other features")
         sums = np.full(len(rows), self.offset, np.float32)
         arrays = (self.starts, self.parents, self.features, self.thresholds, self.values)
@@ -76,12 +69,6 @@ class Trees(Record):
         super().check()
         check_starts(self.starts, len(self.values))
         expect((np.diff(self.starts) > 0).all(), "a tree has no leaves")
-
-    @classmethod
-    def _fitted(cls, kind: Any, rows: Floats, targets: Array, weights: Array | None, options: dict[str, Any]) -> Self:
-        estimator = kind(**{"early_stopping": False, "random_state": 0} | options)
-        with threaded_blas():
-            return cls.of(estimator.fit(rows, targets, sample_weight=weights))
 
 
 def _leaves(nodes: Array) -> Array:

@@ -16,10 +16,11 @@ _SIZE = {"ratings": 300_000, "users": 3_000, "items": 800}
 _LADDER = {
     "item-mean": "what everyone thinks of the film",
     "baseline": "and how generous the viewer is",
-    "svd": "and the viewer's taste",
-    "auto": "and their mood lately, blended",
+    "item-knn": "and what the viewer made of similar films",
+    "svd": "or the viewer's taste, as a few dozen numbers",
+    "auto": "a blend that also follows the viewer's moods",
 }
-_USUAL_HISTORY = 40
+_ORDINARY_LENGTH, _ORDINARY_MEAN = 40, 4.0
 
 
 def demo(
@@ -50,8 +51,10 @@ def demo(
         viewer, loved, picks = _one_viewer(model)
     _say(f"\n2. Viewer {viewer} gave their best ratings to these:\n\n{text_table(loved)}")
     _say("\n3. So auto recommends:")
-    for rank, title, stars, because in picks.select("rank", "title", "prediction", "because").iter_rows():
-        _say(f"\n   {rank}. {title}, predicted {stars:.1f} stars\n      because {because}")
+    for pick in picks.iter_rows(named=True):
+        genres = ", ".join(pick["genres"])
+        _say(f"\n   {pick['rank']}. {pick['title']} [{genres}]: {pick['prediction']:.1f} stars expected")
+        _say(f"      because {pick['because']}")
     _say("\nNow try your own data:\n\n   penchant train ratings.csv -o my.penchant")
     _say("   penchant recommend my.penchant --user ID --explain")
     if serve:
@@ -77,16 +80,23 @@ def _climb(
 
 
 def _one_viewer(model: "Recommender") -> tuple[object, "pl.DataFrame", "pl.DataFrame"]:
-    """Someone with a history of ordinary length, their favourites, and their list."""
+    """Someone with a history of ordinary length who likes most of it, their favourites, and their list."""
+    import numpy as np
     import polars as pl
 
     data = model.data
-    user = int(abs(data.user_counts - _USUAL_HISTORY).argmin())
+    means = np.bincount(data.user_codes, data.values.exact(), len(data.users)) / data.user_counts.clip(1)
+    user = int((abs(data.user_counts / _ORDINARY_LENGTH - 1) + abs(means - _ORDINARY_MEAN)).argmin())
     rated, ratings = data.chunk(user, user + 1).row(0)
     loved = data.item_details[rated].select("title", "genres", rating=pl.Series(ratings))
     viewer = data.users.values[user]
     best = loved.sort("rating", descending=True, maintain_order=True).head(5)
-    return viewer, best, model.recommend(viewer, 5, explain=True)
+    picks = model.recommend(viewer, 5, explain=True)
+    return (
+        viewer,
+        best,
+        picks.join(data.item_details.select("genres", item=data.items.values), "item", maintain_order="left"),
+    )
 
 
 def _say(text: str) -> None:

@@ -7,7 +7,17 @@ import typer
 
 from penchant import registry
 from penchant.cli.data_options import DataSource, Reader, reads_data
-from penchant.cli.options import Format, ModelOutput, Seed, Settings, Threads, load_model, parse_settings
+from penchant.cli.options import (
+    ClusterAddress,
+    Format,
+    ModelOutput,
+    Seed,
+    Settings,
+    Threads,
+    executor_at,
+    load_model,
+    parse_settings,
+)
 from penchant.cli.update import Feedback, with_feedback
 from penchant.errors import SettingError
 from penchant.files import check_writable
@@ -38,6 +48,7 @@ def train(
     settings_file: SettingsFile = None,
     like: Like = None,
     feedback: Feedback = None,
+    cluster: ClusterAddress = None,
     seed: Seed = 0,
     threads: Threads = None,
     format: Format = None,
@@ -54,12 +65,13 @@ def train(
     interactions, marks = with_feedback(read(data, **options_like(old.data) if old else {}), feedback)
     options: dict[str, Any] = {"seed": seed, "threads": threads, "checkpoints": f"{output}.checkpoints"}
     began = time.perf_counter()
-    if old:
-        from penchant.blend.like import train_like
+    with executor_at(cluster) as executor:
+        if old:
+            from penchant.blend.like import train_like
 
-        fitted = train_like(old, interactions, **options)
-    else:
-        fitted = chosen.fit(interactions, **options)
+            fitted = train_like(old, interactions, executor=executor, **options)
+        else:
+            fitted = chosen.fit(interactions, executor=executor, **options)
     seconds = time.perf_counter() - began
     replace(fitted, marks=fitted.marks | marks).save(output)
     if fitted.details or format == "json":
