@@ -17,7 +17,7 @@ import xlsxwriter
 from samples import NINE, frame
 from scipy.sparse import coo_array
 
-from penchant import PenchantError, read
+from penchant import PenchantError, prepare, read
 from penchant.data.ids import id_text
 from penchant.data.read import read_pairs
 from penchant.data.readers.tables import read_table
@@ -187,6 +187,15 @@ def test_a_folder_of_parts_is_one_table(saved):
         path = saved(written(part.write_parquet), f"parts/bucket={number}/part-0.parquet")
     saved("", "parts/_SUCCESS")
     assert read(path.parents[1]).to_frame().rows() == EXPECTED
+
+
+def test_subfolders_stand_for_the_column_they_partition_by(saved, tmp_path):
+    for (user,), part in TABLE.group_by("user"):
+        name = {1: "9f-0", 2: "ab-0", 3: "c4-0"}[user]
+        saved(written(part.drop("user").write_parquet), f"hive/a=1/b=2/c=3/user={user}/{name}.parquet")
+        saved(written(part.write_parquet), f"flat/{name}.parquet")
+    assert read(tmp_path / "hive").to_frame().rows() == read(tmp_path / "flat").to_frame().rows() == EXPECTED
+    assert prepare(tmp_path / "hive", tmp_path / "prepared").to_frame().rows() == EXPECTED
 
 
 def test_a_folder_of_unknown_files_asks_which(saved):

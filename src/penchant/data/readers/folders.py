@@ -10,6 +10,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import IO
+from urllib.parse import unquote
 
 from penchant.data.readers import limits
 from penchant.data.readers.streams import File
@@ -24,8 +25,8 @@ _ROWS = (
     rf"mv_\d+{_TABLE}",
     rf"(user_artists|bx-book-ratings|interactions|orders|purchases|transactions|plays){_TABLE}",
     rf"train{_TABLE}",
-    rf"(part|data|chunk)?[-_]?\d[\w.-]*{_TABLE}",
 )
+_PART = re.compile(rf"(part|data|chunk)?[-_]?\d[\w.-]*{_TABLE}|.*\.parquet")
 _ITEMS = (rf"(movies?|movie_titles|items|products|artists|catalog|catalogue|bx-books){_TABLE}", r"u\.item")
 _LINKS = (rf"links?{_TABLE}",)
 _USERS = (rf"(users|bx-users){_TABLE}", r"u\.user")
@@ -39,8 +40,12 @@ class Folder:
 
     @classmethod
     def at(cls, path: Path) -> "Folder":
-        found = (each for depth in ("*", "*/*", "*/*/*") for each in path.glob(depth))
-        wanted = (each for each in islice(found, _MOST_FILES) if _is_shown(each.relative_to(path)) and each.is_file())
+        found = list(islice(path.rglob("*"), _MOST_FILES + 1))
+        if len(found) > _MOST_FILES:
+            raise DataError(
+                f"{path} holds more than {_MOST_FILES:,} files, which is the limit. Name a folder within it."
+            )
+        wanted = (each for each in found if _is_shown(each.relative_to(path)) and each.is_file())
         return cls(str(path), [File.at(each) for each in sorted(wanted)])
 
     @classmethod
@@ -66,14 +71,14 @@ class Folder:
     @property
     def rows(self) -> list[File]:
         """The files that together hold the ratings or purchases."""
-        if found := self._matching(_ROWS):
-            return found
-        described = [*self.items, *self.users]
         tables = [
             file for file in self.files if re.fullmatch(rf"(?!readme|licen[cs]e|simul).*{_TABLE}", file.base_name)
         ]
+        if found := [file for file in tables if partition_of(file, self.name)] or self._matching(_ROWS):
+            return found
+        described = [*self.items, *self.users]
         tables = [file for file in tables if file not in described] or tables or self.files
-        if len(tables) == 1 or (tables and all(file.base_name.endswith(".parquet") for file in tables)):
+        if len(tables) == 1 or (tables and all(_PART.fullmatch(file.base_name) for file in tables)):
             return tables
         names = ", ".join(PurePath(file.name).name for file in tables[:8]) or "no files"
         raise DataError(f"Cannot tell which file in {self.name} holds the data ({names}). Name the file itself.")
@@ -97,6 +102,14 @@ class Folder:
 
     def _refuse(self, rivals: list[File]) -> list[File]:
         raise DataError(f"{self.name} holds both {rivals[0].name} and {rivals[1].name}. Name the one to read.")
+
+
+def partition_of(file: File, folder: str) -> dict[str, str | None]:
+    """The columns that subfolders such as `date=2024-01-31` stand for."""
+    pairs = (name.partition("=") for name in PurePath(file.name.removeprefix(folder)).parts[:-1])
+    return {
+        key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, sign, value in pairs if sign
+    }
 
 
 def _is_shown(path: PurePath) -> bool:

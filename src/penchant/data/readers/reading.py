@@ -61,7 +61,8 @@ class Reading:
     def batches(self) -> Iterator[Batch]:
         columns, gridded, rows_before = None, False, 0
         for part in table_parts(self._source, self._hints):
-            self.name, self._from_file = part.source, part.from_file
+            self.name = self._source.name if isinstance(self._source, Folder) and columns else part.source
+            self._from_file = part.from_file
             self._notices += part.notices
             self._simulated |= part.simulated or _says_simulated(part.frame)
             if part.frame.is_empty():

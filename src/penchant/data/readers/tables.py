@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -15,7 +16,7 @@ from penchant import storage
 from penchant.data.readers import limits
 from penchant.data.readers.databases import database_parts
 from penchant.data.readers.delimited import delimited_parts
-from penchant.data.readers.folders import SIMULATED_MARKER, Folder
+from penchant.data.readers.folders import SIMULATED_MARKER, Folder, partition_of
 from penchant.data.readers.frames import framed_parts, memory_parts
 from penchant.data.readers.json_lines import ARRAY_START, LINES_START, json_array_parts, json_lines_parts
 from penchant.data.readers.parts import PART_ROWS, Hints, Part, is_blank_row, joined
@@ -124,33 +125,39 @@ def _unzipped(file: File) -> File | Folder:
 
 
 def _file_parts(files: list[File], source: str, hints: Hints) -> Iterator[Part]:
+    waiting = iter(files)
     with progress(f"reading {Path(source).name}", sum(file.size for file in files) or None) as advance:
-        for position, file in enumerate(files):
+        for file in waiting:
+            partition = partition_of(file, source)
             with opened(file, advance) as stream:
                 start = stream.peek(512)
-                if (parts := _binary_parts(file, stream, start, hints)) is not None:
-                    yield from parts
-                    continue
-                is_array = ARRAY_START.match(start.removeprefix(b"\xef\xbb\xbf"))
-                blocks = text_blocks(stream, file.name, limits.JSON_DOCUMENT_BYTES if is_array else limits.LINE_BYTES)
-                if start.startswith(b"```"):
-                    blocks = (_FENCE.sub(b"", block) for block in blocks)
-                first = next((block for block in blocks if not block.isspace()), b"")
-                if is_prize_format(first):
-                    named = ((file.name, block) for block in chain([first], blocks))
-                    parts = prize_parts(chain(named, _blocks_of(files[position + 1 :], advance)), source)
-                    simulated = bool(file.path and file.path.with_name(SIMULATED_MARKER).exists())
-                    yield from (replace(part, simulated=simulated) for part in parts)
-                    return
-                if ARRAY_START.match(first):
-                    yield from json_array_parts(chain([first], blocks), file.name)
-                elif LINES_START.match(first):
-                    yield from json_lines_parts(chain([first], blocks), file.name)
-                elif first:
-                    yield from delimited_parts(first, blocks, file.name, hints)
+                parts = _binary_parts(file, stream, start, hints)
+                for part in parts or _text_parts(file, stream, start, hints, source, _blocks_of(waiting, advance)):
+                    added = {key: pl.lit(value, pl.String) for key, value in partition.items() if key not in part.frame}
+                    yield replace(part, frame=part.frame.with_columns(**added)) if added else part
 
 
-def _blocks_of(files: list[File], advance: Callable[[float], None]) -> Iterator[Block]:
+def _text_parts(
+    file: File, stream: io.BufferedReader, start: bytes, hints: Hints, source: str, later_files: Iterator[Block]
+) -> Iterator[Part]:
+    """Only the Prize's format runs on into the later files."""
+    is_array = ARRAY_START.match(start.removeprefix(BOM_UTF8))
+    blocks = text_blocks(stream, file.name, limits.JSON_DOCUMENT_BYTES if is_array else limits.LINE_BYTES)
+    if start.startswith(b"```"):
+        blocks = (_FENCE.sub(b"", block) for block in blocks)
+    first = next((block for block in blocks if not block.isspace()), b"")
+    if is_prize_format(first):
+        named = ((file.name, block) for block in chain([first], blocks))
+        simulated = bool(file.path and file.path.with_name(SIMULATED_MARKER).exists())
+        return (replace(part, simulated=simulated) for part in prize_parts(chain(named, later_files), source))
+    if ARRAY_START.match(first):
+        return json_array_parts(chain([first], blocks), file.name)
+    if LINES_START.match(first):
+        return json_lines_parts(chain([first], blocks), file.name)
+    return delimited_parts(first, blocks, file.name, hints) if first else iter(())
+
+
+def _blocks_of(files: Iterator[File], advance: Callable[[float], None]) -> Iterator[Block]:
     for file in files:
         with opened(file, advance) as stream:
             yield from ((file.name, block) for block in text_blocks(stream, file.name))
