@@ -80,6 +80,7 @@ def test_titles_are_found_however_they_are_written(typed, item):
         ("Heat", "Several items.*1995.*1972|Several items.*1972.*1995"),
         ("Kill Bill: Vol. 2 (2003)", "knows no item"),
         ("Unseen", "Nobody has rated"),
+        ("zq", "knows no item"),
         (77, "knows no item '77'.$"),
     ],
 )

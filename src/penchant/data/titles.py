@@ -116,7 +116,7 @@ class Titles:
             return self._match(title, None)[:n]
         if found := [*self._match(title, None), *self.search(title, n)]:
             return list(dict.fromkeys(found))[:n]
-        typed = " ".join(words)
+        typed = " ".join(["", *words, ""])
         pieces = list({typed[first : first + 3] for first in range(len(typed) - 2)})
         shared = pl.col("name").str.extract_many(pieces, overlapping=True).list.n_unique()
         likely = self._spoken.sort(shared, descending=True, maintain_order=True)["at"].head(_MOST_COMPARED)

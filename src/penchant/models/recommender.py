@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -30,6 +30,9 @@ from penchant.models.scorer import Scorer
 from penchant.records import Record, expect
 from penchant.reporting import counted, notice, progress
 from penchant.threads import spans, using_threads
+
+if TYPE_CHECKING:
+    from penchant.models.new_items import NewItems, Slots
 
 _USERS_PER_BATCH = 1 << 14
 _ROWS_PER_BATCH = 1 << 20
@@ -100,24 +103,27 @@ class Recommender(Record):
         where: Where | None = None,
         repeats: bool = False,
         diversity: float = 0.0,
+        new_items: int = 0,
         explain: bool = False,
     ) -> pl.DataFrame:
         """The best `n` unseen items for a user, a list of users, everyone, or the person with this `history`.
 
         An unknown user gets the most liked items, with `fallback` set. `where` takes conditions on the catalogue, such
         as `"genre=Comedy"` or `"year>=1990"`. `repeats` lets seen items in. `diversity`, from 0 to 1, trades score for
-        items that differ from one another. `explain` adds a `because` column.
+        items that differ from one another. `new_items` keeps the last places for described items that nobody has rated
+        or chosen yet. `explain` adds a `because` column.
         """
-        rules = ListRules(n, self._allowed(allow, deny, where), repeats, diversity)
+        allowed, slots = self._allowed_with_slots(allow, deny, where, n, new_items)
+        rules = ListRules(n, allowed, repeats, diversity)
         if history is not None:
             if user is not None:
                 raise SettingError("Give a user or a history, not both.")
             guest = self.for_history(history)
-            return guest._lists(guest.scorer.histories.users.values, np.zeros(1, np.int32), rules, explain)
+            return guest._lists(guest.scorer.histories.users.values, np.zeros(1, np.int32), rules, slots, explain)
         ids, users = self._users(user)
         if len(users) == 1:
-            return self._lists(ids, users, rules, explain)
-        return pl.concat(self._batches(ids, users, rules, explain), rechunk=True)
+            return self._lists(ids, users, rules, slots, explain)
+        return pl.concat(self._batches(ids, users, rules, slots, explain), rechunk=True)
 
     def recommend_batches(
         self,
@@ -129,11 +135,13 @@ class Recommender(Record):
         where: Where | None = None,
         repeats: bool = False,
         diversity: float = 0.0,
+        new_items: int = 0,
         explain: bool = False,
     ) -> Iterator[pl.DataFrame]:
         """`recommend`, some thousands of users at a time, so that memory stays bounded."""
-        rules = ListRules(n, self._allowed(allow, deny, where), repeats, diversity)
-        return self._batches(*self._users(users), rules, explain)
+        allowed, slots = self._allowed_with_slots(allow, deny, where, n, new_items)
+        rules = ListRules(n, allowed, repeats, diversity)
+        return self._batches(*self._users(users), rules, slots, explain)
 
     def explain(self, user: Any = None, item: Any = None, *, history: Any = None, n: int | None = None) -> pl.DataFrame:
         """Why an item scores as it does in a user's list. The `contribution` column adds up to `score`.
@@ -158,8 +166,10 @@ class Recommender(Record):
         deny: Items | None = None,
         where: Where | None = None,
     ) -> pl.DataFrame:
-        """The items most like this one, which is given by id or title."""
-        position = self._placed(item)
+        """The items most like this one, which is given by id or title. A new item goes by its description."""
+        position = find_item(self.data, item, listed=True)
+        if position >= len(self.data.items) or not self.scorer.placed_items[position]:
+            return self._new_items.similar(position, n, allowed_items(self._new_items.data, allow, deny, where))
         allowed = self._allowed(allow, deny, where).copy()
         allowed[position] = False
         return results.ranked_frame(self.data, *best_of(self.scorer.similarities(position), n, allowed))
@@ -237,6 +247,12 @@ class Recommender(Record):
     def _baskets(self) -> Baskets:
         return Baskets.of(self.data)
 
+    @cached_property
+    def _new_items(self) -> "NewItems":
+        from penchant.models.new_items import NewItems
+
+        return NewItems.of(self.data)
+
     def _like_data(self, source: Any) -> Interactions:
         from penchant.data.read import options_like, read
 
@@ -284,21 +300,35 @@ class Recommender(Record):
             return self.scorer.placed_items
         return self.scorer.placed_items & allowed_items(self.data, allow, deny, where)
 
+    def _allowed_with_slots(
+        self, allow: Items | None, deny: Items | None, where: Where | None, n: int, new_items: int
+    ) -> tuple[Mask, "Slots | None"]:
+        if not new_items:
+            return self._allowed(allow, deny, where), None
+        slots = self._new_items.slots(new_items, n, allow, deny, where)
+        return self.scorer.placed_items & slots.allowed[: len(self.data.items)], slots
+
     def _placed(self, item: Any) -> int:
         position = find_item(self.data, item)
         if not self.scorer.placed_items[position]:
             raise DataError(f"Nobody has rated or chosen item {id_text(item)!r}, so the model knows nothing of it.")
         return position
 
-    def _lists(self, ids: pl.Series, users: Codes, rules: ListRules, explain: bool) -> pl.DataFrame:
+    def _lists(
+        self, ids: pl.Series, users: Codes, rules: ListRules, slots: "Slots | None", explain: bool
+    ) -> pl.DataFrame:
+        if slots:
+            return slots.lists_frame(self.scorer, ids, users, rules, explain)
         return results.lists_frame(self.scorer, ids, users, make_lists(self.scorer, users, rules), explain=explain)
 
-    def _batches(self, ids: pl.Series, users: Codes, rules: ListRules, explain: bool) -> Iterator[pl.DataFrame]:
+    def _batches(
+        self, ids: pl.Series, users: Codes, rules: ListRules, slots: "Slots | None", explain: bool
+    ) -> Iterator[pl.DataFrame]:
         size = max(1, min(_USERS_PER_BATCH, _ROWS_PER_BATCH // min(rules.n, len(rules.allowed))))
         with progress("recommending", len(users)) as advance:
             for first, last in spans(len(users), 64 if explain else size) or [(0, 0)]:
                 with using_threads(None):
-                    batch = self._lists(ids[first:last], users[first:last], rules, explain)
+                    batch = self._lists(ids[first:last], users[first:last], rules, slots, explain)
                 if len(users) > size:
                     self.scorer.histories.release(0, len(self.scorer.histories.users))
                 yield batch

@@ -50,9 +50,8 @@ def index(
         if not len(counts.values):
             raise DataError("There is nothing to index: no document has a word that says what it is about.")
         if len(empty := np.flatnonzero(counts.counts == 0)):
-            notice(
-                f"No query will find {counted(len(empty), 'document')} with no terms, such as {ids.text[int(empty[0])]}."
-            )
+            example = ids.text[int(empty[0])]
+            notice(f"No query will find {counted(len(empty), 'document')} with no terms, such as {example}.")
         return TextIndex(
             ids=ids,
             titles=collection.titles,

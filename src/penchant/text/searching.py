@@ -78,7 +78,7 @@ class TextIndex(Record):
     def evaluate(
         self, queries: Any, judgements: Any, *, space: SpaceName = "mixed", feedback: int | None = None
     ) -> pl.DataFrame:
-        """Each judged query's `average_precision` over the whole ranking, whose mean is the MAP, and its precision at 10."""
+        """Each judged query's `average_precision` over the whole ranking, whose mean is the MAP."""
         from penchant.text.judgements import read_judgements
 
         ids, counts = self._queries(Path(queries) if isinstance(queries, str) else queries)
@@ -144,7 +144,7 @@ class TextIndex(Record):
         return _wide(self.ids, self._topics(method, topics).shares(self.counts), "topic")
 
     def add(self, documents: Any, **options: Any) -> Self:
-        """An index that has these documents too, projected into the spaces as they stand. An id seen before is replaced.
+        """An index with these documents too, projected into the spaces as they stand. A known id is replaced.
 
         Their new terms are matched as they are, and join the latent space at the next full build.
         """

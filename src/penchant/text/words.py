@@ -13,14 +13,14 @@ from penchant.sparse import Sparse
 
 _FUNCTION_WORDS = """
 a about above after again against all almost along already also although always am among an and another any anyone
-anything are around as at be because been before being below between both but by can cannot could did do does doing done
-down during each either else enough etc even ever every few for from further had has have having he hence her here hers
-herself him himself his how however i if in into is it its itself just least less many may me might more most much must
-my myself neither no nor not now of off often on once one only onto or other others otherwise our ours ourselves out over
-own per perhaps quite rather s same several shall she should since so some such t than that the their theirs them
-themselves then there thereby therefore these they this those though through throughout thus to together too toward
-towards under until up upon us very via was we were what whatever when where whereas whether which while who whom whose
-why will with within without would yet you your yours yourself
+anything are around as at be because been before being below between both but by can cannot could did do does doing
+done down during each either else enough etc even ever every few for from further had has have having he hence her
+here hers herself him himself his how however i if in into is it its itself just least less many may me might more
+most much must my myself neither no nor not now of off often on once one only onto or other others otherwise our ours
+ourselves out over own per perhaps quite rather s same several shall she should since so some such t than that the
+their theirs them themselves then there thereby therefore these they this those though through throughout thus to
+together too toward towards under until up upon us very via was we were what whatever when where whereas whether which
+while who whom whose why will with within without would yet you your yours yourself
 """
 # Chinese and Japanese put no spaces between words, so each character counts as one.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{L}\p{N}\p{M}--\p{Han}\p{Hiragana}\p{Katakana}]{1,60}"

@@ -1,0 +1,32 @@
+from typing import Annotated
+
+import typer
+
+from penchant.cli.options import Format, Output
+
+
+def lesson(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Leave it out to list the lessons.")] = None,
+    format: Format = None,
+    output: Output = None,
+) -> None:
+    """Work through a textbook example step by step, on the real models."""
+    from penchant import lessons
+    from penchant.cli.output import emit, emit_facts
+    from penchant.files import replacing
+
+    if name is None:
+        emit(lessons.contents(), format, output)
+        return
+    taught = lessons.lesson(name)
+    suffix = output.suffix.lower() if output and format is None else None
+    if format == "json" or suffix == ".json":
+        steps = [{"text": step.text, "table": step.table} for step in taught.steps]
+        emit_facts({"lesson": taught.name, "title": taught.title, "steps": steps}, "json", output)
+    elif format == "csv" or suffix in (".csv", ".parquet"):
+        emit(taught.to_frame(), format, output)
+    elif output:
+        with replacing(output) as draft:
+            draft.write_text(f"{taught}\n", "utf-8")
+    else:
+        print(taught)
