@@ -125,7 +125,7 @@ def test_attributes_place_items_that_nobody_has_rated(tmp_path):
 def test_pure_noise_earns_no_confidence():
     table = tastes().with_columns(pl.col("rating").shuffle(seed=0))
     train, test = held_out(table)
-    assert rmse(fit(train), test) < 1.01 * rmse(penchant.Mean().fit(train), test)
+    assert rmse(fit(train), test) < 1.01 * rmse(penchant.Baseline().fit(train), test)
 
 
 @pytest.mark.parametrize(("stars", "worst"), [(True, 0.35), (False, 0.03)])

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from penchant.arrays import LANES, padded
-from penchant.data.features import attribute_features
 from penchant.data.interactions import Interactions
 from penchant.data.merging import with_items
 from penchant.errors import SettingError
 from penchant.models.bayes.average import Average
-from penchant.models.bayes.kin import Kinship
-from penchant.models.bayes.knobs import K
+from penchant.models.bayes.features import item_attributes
+from penchant.models.bayes.kin import Kinship, holdout_for_kin
 from penchant.models.bayes.posterior import Posterior
 from penchant.models.bayes.sampler import Sampler, clocks_for
 from penchant.models.bayes.scale import MOST_STEPS, Scale
@@ -23,7 +22,6 @@ from penchant.models.model import Model
 from penchant.models.neighbours.averaging import residuals
 from penchant.models.run import Run
 from penchant.models.settings import setting
-from penchant.models.validation import Holdout
 from penchant.sparse import Sparse
 
 if TYPE_CHECKING:
@@ -35,7 +33,7 @@ _FEWEST_EPOCHS_FOR_KIN = 12
 
 @dataclass(frozen=True, kw_only=True)
 class Bayes(Model):
-    """Latent factors averaged over their posterior by Gibbs sampling: the most accurate single model, with intervals."""
+    """Latent factors averaged over their posterior by Gibbs sampling: the most accurate, with intervals."""
 
     name = "bayes"
 
@@ -67,13 +65,13 @@ class Bayes(Model):
         run.reserve(_bytes_needed(data, factors), "Use time-svd++ or svd.")
         scale, clocks = Scale.of(data, stepped=self._is_stepped(data)), clocks_for(data) if self.drift else (None, None)
         start = partial(Sampler, scale=scale, clocks=clocks, size=factors + 1, implicit=self.implicit)
-        holdout = Holdout.draw(data, run.rng()) if self.neighbours and epochs >= _FEWEST_EPOCHS_FOR_KIN else None
+        holdout = holdout_for_kin(data, run.rng()) if self.neighbours and epochs >= _FEWEST_EPOCHS_FOR_KIN else None
         if holdout is None:
             sampler, kinship = start(data), Kinship()
             posterior = _sampled(sampler, run, range(epochs), min(epochs // 2, 5 + epochs // 12))
         else:
             # The burn-in does a second job: it runs without a few ratings, which then tell what kin are worth.
-            pilot, early = start(holdout.rest_of(data)), int(K.get("early", min(epochs // 2, 10 + epochs // 10)))
+            pilot, early = start(holdout.rest_of(data)), min(epochs // 2, 10 + epochs // 10)
             kinship = Kinship.measured(_sampled(pilot, run, range(early), early // 2), holdout, self.neighbours)
             sampler = start(data)
             sampler.continue_from(pilot, run.rng(0, 0))
@@ -98,7 +96,7 @@ def with_described_items(data: Interactions) -> Interactions:
     if data.catalogue is None:
         return data
     ids = data.catalogue.ids
-    return with_items(data, ids.take(np.flatnonzero(attribute_features(data.catalogue, ids).counts)))
+    return with_items(data, ids.take(np.flatnonzero(item_attributes(data.catalogue, ids).counts)))
 
 
 def _usual_factors(data: Interactions) -> int:
@@ -114,7 +112,7 @@ def _usual_epochs(data: Interactions) -> int:
 
 def _rank(factors: int) -> int:
     """The mean of many draws has a higher rank than any one of them."""
-    return int(K.get("rank", min(padded(4 * (factors + 1)), padded(factors + 1) + 96) - 1))
+    return min(padded(3 * (factors + 1)), padded(factors + 1) + 64) - 1
 
 
 def _bytes_needed(data: Interactions, factors: int) -> int:
@@ -128,7 +126,6 @@ def _sampled(sampler: Sampler, run: Run, epochs: range, burn_in: int) -> Posteri
         sampler.sweep(epoch, run.rng(epoch))
         run.record(epoch, noise=float(np.sqrt(np.mean(sampler.users.roots**-2))))
         if draws > 0:
-            _BATCH = int(K.get("B", 8))
             in_batch = (draws - 1) % _BATCH + 1
             average.add(draws, in_batch)
             if in_batch == _BATCH or epoch == epochs[-1]:

@@ -104,7 +104,7 @@ class Drift:
         return np.sum(parts, axis=0)[:, : len(self.clock.scales)]  # type: ignore[no-any-return]
 
     def draw_and_adapt(self, roots: tuple[Floats, Floats], chance: Chance, errors: Floats, pace: float) -> None:
-        """Then take MacKay's fixed-point step towards the likeliest variances. Gibbs draws of them would hardly move."""
+        """Then take MacKay's step towards the likeliest variances. Gibbs draws of them would hardly move."""
         variances = self.clock.variances
         self.clock = self.clock.refreshed()
         called_for, expected = np.maximum(self.draw(roots, chance, errors), 0) * variances + 1

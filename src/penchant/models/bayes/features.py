@@ -1,8 +1,10 @@
-"""What a user's or an item's prior mean is made from, besides attributes."""
+"""What a user's or an item's prior mean is made from."""
 
 import numpy as np
 
 from penchant.arrays import Floats, Longs
+from penchant.data.catalogue import Catalogue
+from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
 from penchant.models.shapes.summed import sums_over
 from penchant.sparse import Sparse
@@ -34,3 +36,10 @@ def prior_means(histories: Interactions, activity_weights: Floats, implicit_weig
     means = weighted_sums(seen, implicit_weights)
     means += weighted_sums(activity_features(histories.user_counts), activity_weights)
     return means
+
+
+def item_attributes(catalogue: Catalogue | None, ids: Ids) -> Sparse:
+    """The catalogue's columns, and the gist of any descriptions."""
+    from penchant.text.items import item_features
+
+    return item_features(catalogue, ids)

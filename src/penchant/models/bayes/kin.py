@@ -9,9 +9,10 @@ from typing import Self
 import numpy as np
 
 from penchant.arrays import Array, Floats, in_lanes
+from penchant.data.interactions import Interactions
+from penchant.data.pairs import Pairs
 from penchant.kernels.neighbours import average_pairs
 from penchant.kernels.overlaps import measure_overlaps
-from penchant.models.bayes.knobs import K
 from penchant.models.bayes.posterior import Posterior
 from penchant.models.neighbours.averaging import grouped, on_scale, residuals
 from penchant.models.shapes.vectors import ItemPanels
@@ -24,6 +25,7 @@ _MOST_CANDIDATES = 20_000
 _AGREEMENT_WEIGHT, _AGREEMENT_SHRINKAGE = 6, 70
 _POWERS, _DAMPINGS = (4, 6, 8), (0.03, 0.1, 0.3, 1.0, 3.0)
 _LEAST_STANDARD_ERRORS = 3
+_FEWEST_HELD, _MOST_HELD = 500, 40_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,13 +56,21 @@ class Kinship(Record):
                     gained = (evidence**2 - error**2) / (guesses @ guesses)
                     if gained > most_gained:
                         best, most_gained = cls(power=power, damping=damping, gain=float(gained / evidence)), gained
-        K["picked"] = (best.power, best.damping, round(best.gain, 2), round(float(most_gained / (missed @ missed)), 4))
         return best
 
     def pool(self, posterior: Posterior, own: Sparse, count: int) -> Sparse:
         """Each item's kin and their weights, given all users' residuals."""
         cosines = _nearest(posterior, count)
         return cosines.with_values(cosines.values**self.power * _agreement(cosines, own))
+
+
+def holdout_for_kin(data: Interactions, rng: np.random.Generator) -> Holdout | None:
+    """Enough rows to measure a small effect, but at most a fifth of the data. None if that is too few."""
+    size = min(len(data) // 5, _MOST_HELD)
+    if size < _FEWEST_HELD:
+        return None
+    rows = np.sort(rng.choice(len(data), size, replace=False))
+    return Holdout(rows, Pairs.of(data).take(rows), data.values.floats(rows))
 
 
 def averages(own: Sparse, rows: Array, items: Array, pool: Sparse, damping: float) -> Floats:

@@ -6,12 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from penchant.arrays import Array, Codes, Floats, Longs, Mask
-from penchant.data.features import attribute_features
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.bayes import newcomers
 from penchant.models.bayes.drift import TICKS, Drift, in_time
-from penchant.models.bayes.features import ACTIVITY_FEATURES, activity_features, prior_means, weighted_sums
+from penchant.models.bayes.features import (
+    ACTIVITY_FEATURES,
+    activity_features,
+    item_attributes,
+    prior_means,
+    weighted_sums,
+)
 from penchant.models.bayes.newcomers import Evidence, Solution
 from penchant.models.bayes.prior import in_square
 from penchant.models.bayes.profile import Profile
@@ -102,7 +107,7 @@ class Posterior(VectorScorer):
         data, profile = self.data, self.item_profile
         old_counts, whole = data.item_counts.copy(), self.item_vectors.copy()
         old_counts[new_items], whole[:, 0] = 0, self.item_biases
-        guesses = newcomers.from_attributes(whole, old_counts, attribute_features(data.catalogue, data.items))
+        guesses = newcomers.from_attributes(whole, old_counts, item_attributes(data.catalogue, data.items))
         strays = (whole - guesses) * np.sqrt(old_counts / old_counts.sum())[:, None]
         precision = precision_of(strays.T @ strays + 0.01 * np.eye(whole.shape[1]))
 

@@ -8,11 +8,11 @@ from penchant.arrays import Array, Doubles, Floats, Mask, aligned_zeros, padded
 from penchant.kernels.gibbs import draw_weights
 from penchant.models.bayes.chance import Chance
 from penchant.models.bayes.features import weighted_sums
-from penchant.models.bayes.knobs import K
 from penchant.sparse import Sparse
 
 _GUESSED_BIAS_VARIANCE, _GUESSED_FACTOR_VARIANCE = 0.1, 0.25
-_LEAST_SHARE = 0.01
+_GUESS_WORTH = 2
+"""In rows, for each column of a covariance."""
 _OVERSHOOT = 0.8
 
 
@@ -34,8 +34,7 @@ class Prior:
         self._holders = [group.keep(np.repeat(rated, group.counts)).transposed() for group in groups]
         # Shared so among the factors, the variance of a product of two vectors does not grow with their length.
         self._guess = np.diag([_GUESSED_BIAS_VARIANCE] + [_GUESSED_FACTOR_VARIANCE / (size - 1) ** 0.5] * (size - 1))
-        self._first_guess = self._guess.diagonal()[:2].copy()
-        self._strength = K.get("s", 2.0) * size
+        self._strength = _GUESS_WORTH * size
         self.covariance = self._guess.copy()
         self.means = aligned_zeros(len(rated), padded(size))
         self.weights = [aligned_zeros(group.width, padded(size)) for group in groups]
@@ -43,7 +42,7 @@ class Prior:
 
     @property
     def state(self) -> list[Array]:
-        return [self._guess, self.covariance, self.means, *self.weights, *self._weight_covariances]
+        return [self.covariance, self.means, *self.weights, *self._weight_covariances]
 
     def continue_from(self, earlier: "Prior") -> None:
         for mine, theirs in zip(self.state, earlier.state, strict=True):
@@ -79,17 +78,6 @@ class Prior:
         residuals = residuals @ in_square(back)
         np.subtract(vectors, residuals, out=self.means)
         self.covariance[:] = self._covariance_of(residuals[self._rated, :size], self._guess, chance)
-        if K.get("hier", 1):
-            self._draw_guess(chance)
-
-    def _draw_guess(self, chance: Chance) -> None:
-        """The size of biases and of factors that the covariance is pulled towards, so that weak data keeps them small."""
-        precisions, members = np.linalg.inv(self.covariance).diagonal(), np.array([1, self._size - 1])
-        rates = self._strength * np.array([precisions[0], precisions[1:].sum()]) / 2 + 1 / self._first_guess
-        variances = chance.rng.standard_gamma((self._strength + self._size) * members / 2 + 1) / rates
-        np.fill_diagonal(
-            self._guess, np.repeat(np.maximum(variances, K.get("fl", _LEAST_SHARE) * self._first_guess), members)
-        )
 
     def _covariance_of(self, rows: Floats, guess: Doubles, chance: Chance) -> Doubles:
         return chance.covariance(rows.T @ rows + self._strength * guess, len(rows) + self._strength + self._size)

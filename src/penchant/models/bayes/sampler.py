@@ -1,5 +1,6 @@
 """The state of the Markov chain, and one sweep of it."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,8 +10,7 @@ from penchant.data.features import attribute_features
 from penchant.data.interactions import Interactions
 from penchant.models.bayes.chance import Chance
 from penchant.models.bayes.drift import Clock, in_time
-from penchant.models.bayes.features import activity_features, implicit_features
-from penchant.models.bayes.knobs import K
+from penchant.models.bayes.features import activity_features, implicit_features, item_attributes
 from penchant.models.bayes.scale import Likings, Scale
 from penchant.models.bayes.side import ITEM_NOISE, USER_NOISE, Side, as_design
 from penchant.models.shapes.vectors import dot_products
@@ -57,11 +57,11 @@ class Sampler:
         item_features = [
             activity_features(data.item_counts),
             implicit_features(seen.transposed()),
-            attribute_features(data.catalogue, data.items),
+            item_attributes(data.catalogue, data.items),
         ]
-        if hook := K.get("hook") and K["hookf"]:
-            hook(data, user_features, item_features, by_user, by_item, times)
-        self.users = Side(by_user, user_features, user_drift, size, USER_NOISE)
+        # Two steps have no width between them to serve as a unit, so the noise does.
+        user_noise = replace(USER_NOISE, sets_level=len(scale.values) != 2)
+        self.users = Side(by_user, user_features, user_drift, size, user_noise)
         self.items = Side(by_item, item_features, item_drift, size, ITEM_NOISE)
         self.likings = Likings(scale, by_user, ratings) if scale.stepped else None
         self.errors = self.likings.values.copy() if self.likings else scale.standardised(ratings)

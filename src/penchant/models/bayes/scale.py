@@ -106,6 +106,7 @@ class Likings:
         self.cuts = np.tile(scale.cuts, (len(by_user), 1))
         ends = np.clip(scale.cuts, scale.cuts[1] - 0.5, scale.cuts[-2] + 0.5)
         self.values = ((ends[1:] + ends[:-1]) / 2)[self._steps]
+        self._span = scale.cuts[-2] - scale.cuts[1]
         self._anchor = 1 + int(np.abs(scale.cuts[1:-1]).argmin())
         self._usual_logs = np.log(np.maximum(np.diff(scale.cuts), _LEAST_WIDTH))
         self._log_precisions = np.full_like(self._usual_logs, _GUESSED_VARIETY**-2)
@@ -122,9 +123,13 @@ class Likings:
         rows = self._rows
         known = (rows.starts, rows.others, self._steps, *roots)
         over_spans(draw_likings, rows.spans, *known, self.cuts, chance.seed(), self.values, errors)
+        if not self._span:
+            return
         widths = (self._anchor, self._usual_logs, self._log_precisions)
         over_spans(draw_cuts, rows.spans, *known, *widths, chance.seed(), self.cuts, self.values, errors)
         logs = np.log(np.maximum(np.diff(self.cuts[rows.counts > 0]), _LEAST_WIDTH))
-        self._usual_logs[:] = logs.mean(axis=0)
+        # Likings have no unit of their own, so the usual steps keep their total width, or all would swell together.
+        usual = logs.mean(axis=0)
+        self._usual_logs[:] = usual - np.log(np.exp(usual[1:-1]).sum() / self._span)
         scatter = len(logs) * logs.var(axis=0) + _GUESS_WORTH * _GUESSED_VARIETY**2
         self._log_precisions[:] = (len(logs) + _GUESS_WORTH) / scatter

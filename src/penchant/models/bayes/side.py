@@ -28,7 +28,7 @@ class Noise:
     evenness: float
     """Its shape: half the number of ratings that it is worth."""
     sets_level: bool
-    """Its mean is learned. On the other side it is 1."""
+    """Its mean is learned. Otherwise it is 1."""
 
 
 USER_NOISE, ITEM_NOISE = Noise(10.0, sets_level=True), Noise(25.0, sets_level=False)

@@ -9,7 +9,7 @@ from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.bayes.average import Average, SideAverage
 from penchant.models.bayes.drift import TICKS
-from penchant.models.bayes.features import prior_means
+from penchant.models.bayes.features import item_attributes, prior_means
 from penchant.models.bayes.newcomers import from_attributes
 from penchant.models.bayes.posterior import Posterior, precision_of, take_biases
 from penchant.models.bayes.profile import Profile
@@ -22,7 +22,7 @@ _CALIBRATION_PAIRS = 4000
 def summarised(data: Interactions, scale: Scale, average: Average, rng: np.random.Generator) -> Posterior:
     users, items = average.users, average.items
     user_profile, item_profile = Profile.of(users), Profile.of(items)
-    features, unrated = attribute_features(data.catalogue, data.items), data.item_counts == 0
+    features, unrated = item_attributes(data.catalogue, data.items), data.item_counts == 0
     items.vectors[unrated] = from_attributes(items.vectors, data.item_counts, features)[unrated]
     items.doubts[unrated] = item_profile.doubts[0]
     # A guest has no attributes, and is given the usual ones.
