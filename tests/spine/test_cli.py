@@ -43,7 +43,7 @@ def test_every_route_gives_one_answer(cli, model):
     expected = penchant.SVD().fit(table).recommend(1)["score"].to_list()
     printed = json.loads(cli("recommend", model, "--user", 1, "--format", "json").out)
     assert [row["score"] for row in printed] == pytest.approx(expected)
-    matrix = coo_array((table["rating"], (table["user"], table["item"])))
+    matrix = coo_array((table["rating"].to_numpy(), table.select("user", "item").to_numpy().T))
     assert penchant.SVD().fit(matrix).recommend(1)["score"].to_list() == pytest.approx(expected)
 
 
