@@ -57,6 +57,7 @@ def history(source, data=DATA):
         ("Se7en", "5"),
         ("300 (2006)", "6"),
         ("The Empire Strikes Back (1980)", "7"),
+        ("Star Wars: The Empire Strikes Back (1980)", "7"),
         ("Kill Bill: Volume 1 (2003)", "8"),
         ("The Godfather Part II", "9"),
         ("Godfather 2", "9"),
@@ -183,3 +184,11 @@ def test_movielens_titles_in_their_everyday_form(real_data):
     wanted = {"The Matrix (1999)": "2571", "Star Wars (1977)": "260", "Léon: The Professional (1994)": "293"}
     wanted |= {"WALL·E (2008)": "60069", "12 Monkeys (1995)": "32", "Spirited Away (2001)": "5618"}
     assert {title: data.items.text[find_item(data, title)] for title in wanted} == wanted
+
+
+def test_among_ids_a_number_is_never_a_title(caplog):
+    assert history({300: 5, 777: 4, 778: 4}) == {"300": 5}
+    without_quiz_show = penchant.read(DATA, exclude_items=["300"])
+    assert history({1: 5, 300: 4}, without_quiz_show) == {"1": 5}
+    assert "Not matched: 300" in caplog.text
+    assert match_item(without_quiz_show, "300") == -1

@@ -148,3 +148,8 @@ def test_one_document_is_enough():
 def test_med(real_data):
     med = real_data / "med"
     assert text.index(med / "MED.ALL").evaluate(med / "MED.QRY", med / "MED.REL")["average_precision"].mean() >= 0.70
+
+
+def test_judgements_that_number_the_queries_in_order(index):
+    marks = index.evaluate({"1": "cars", "4": "baking"}, {1: ["a", "b", "c"], 2: ["d", "e", "f"]})
+    assert marks.select("query", "average_precision").rows() == [("1", 1), ("4", 1)]

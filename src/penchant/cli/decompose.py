@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -67,7 +68,7 @@ def decompose(
     squares = found.singular_values**2
     errors = np.sqrt(found.error**2 + np.append(squares[:0:-1].cumsum()[::-1], 0))
     components = {"singular_value": found.singular_values, "explained": found.explained, "error": errors}
-    parts = {
+    parts: dict[str, Callable[[], pl.DataFrame]] = {
         "components": lambda: pl.DataFrame(components).with_row_index("factor", 1),
         "basis": lambda: _labelled("column", matrix.columns, factors, found.basis.T),
         "weights": lambda: _labelled("row", matrix.rows, factors, found.weights),

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -119,9 +119,9 @@ def evaluate(
 
     loaded = _load(index)
     marks = pl.concat(
-        loaded.evaluate(queries, judgements, space=name, feedback=feedback).select(
+        loaded.evaluate(queries, judgements, space=cast(SpaceName, name), feedback=feedback).select(
             pl.lit(name).alias("space"), pl.all()
-        )  # type: ignore[arg-type]
+        )
         for name in dict.fromkeys(space or ("mixed", "lsi", "tfidf"))
     )
     means = marks.group_by("space", maintain_order=True).agg(

@@ -78,11 +78,14 @@ def _items(own: "OwnList", data: Interactions) -> Codes:
     """Each row's item, or -1."""
     titles = titles_of(data)
     by_id = titles.ids.find(own.rows["item"]) if "item" in own.rows.columns else np.full(len(own.rows), -1)
-    # Among titles, `300` is a title too.
-    titles_first = (by_id >= 0).mean() <= 0.5
+    # Among titles, `300` is a title too. Among ids, an unknown `2012` is not.
+    is_number = own.rows.get_column("item", default=pl.Series([""])).fill_null("").str.contains(r"^\d+$").to_numpy()
+    titles_first = ((by_id < 0) & ~is_number).sum() >= max((by_id >= 0).sum(), 1)
     items, missed = np.full(len(own.rows), -1, np.int32), []
     for place, row in enumerate(own.rows.iter_rows(named=True)):
         position = int(by_id[place])
+        if position < 0 and not titles_first and (row.get("item") or "").isdigit() and not row.get("year"):
+            row |= {"item": None, "id": row["item"]}
         found = _candidates(row, titles) if titles_first or position < 0 else []
         if position >= 0 and not (found and titles.namesakes(row["item"], position)):
             found = [position]
@@ -113,7 +116,7 @@ def _candidates(row: dict[str, Any], titles: Titles) -> list[int]:
 
 
 def _missed(row: dict[str, Any], found: list[int], titles: Titles, suggest: bool) -> str:
-    name = str(row.get("title") or row.get("item") or row.get("const") or "a blank")[:100]
+    name = str(row.get("title") or row.get("item") or row.get("const") or row.get("id") or "a blank")[:100]
     shown = f"{name} ({row['year']})" if row.get("year") else name
     if len(found) == 1:
         return f"{shown} [nobody has rated or chosen it]"

@@ -7,7 +7,7 @@ from enum import IntEnum
 _ARTICLES = "the|a|an|le|la|les|l|il|lo|i|gli|el|los|las|der|die|das|ein|eine|un|une|una|uno|o|os|as|de|het|den|det|en"
 _ARTICLE_LAST = re.compile(rf"^(.+?),\s*({_ARTICLES})['\u2019]?(\s*:.*|\s+-\s.*|\s+\d+)?\s*$", re.IGNORECASE)
 _YEAR = re.compile(r"(?<=\S)\s*[(\[]((?:18|19|20)\d\d)(?:\s?[-\u2013/]\s?\w*)?[)\]]\s*(?:\(\w+\)\s*)?$")
-_BRACKETS = re.compile(r"(?<=\s)[(\[]([^()\[\]]*)[)\]]")
+_BRACKETS = re.compile(r"(?<=\s)[(\[]([^()\[\]]*)[)\]](?=\s*(?:[(\[]|$))")
 _ALIAS = re.compile(r"^a\.?k\.?a\.?\s+", re.IGNORECASE)
 _SUBTITLE = re.compile(r":\s|\s[-\u2013\u2014]\s")
 _SEQUEL = re.compile(r"\d|\b(?:part|vol|volume|chapter|episode|season)\b")
@@ -35,7 +35,7 @@ class Likeness(IntEnum):
     LOOSE = 2
     """Without a leading article, and with numbers as digits."""
     PART = 3
-    """What stands before or after a colon or a dash."""
+    """What stands before or after a colon or a dash, or the two without an episode between them."""
 
 
 def words_of(text: str) -> list[str]:
@@ -60,7 +60,8 @@ def keys_of(title: str) -> dict[str, Likeness]:
     keys += [("".join(words), Likeness.OTHER) for words in spoken]
     keys += [(_loosely(words), Likeness.LOOSE) for words in spoken]
     if len(parts := _SUBTITLE.split(main)) > 1:
-        keys += [(_loosely(words_of(part)), Likeness.PART) for part in (parts[0], parts[-1])]
+        ends = (parts[0], parts[-1], f"{parts[0]} {parts[-1]}")
+        keys += [(_loosely(words_of(part)), Likeness.PART) for part in ends]
     return {key: likeness for key, likeness in reversed(keys) if key}
 
 

@@ -51,9 +51,9 @@ def find_item(data: Interactions, wanted: object, *, listed: bool = False) -> in
 
 
 def match_item(data: Interactions, wanted: object) -> int:
-    """`find_item` without its notices and suggestions, and so always quick: -1 where that would refuse."""
+    """`find_item` without its notices and suggestions, and so always quick. A bare number is only an id. Else -1."""
     position = data.items.position(wanted)
-    if position >= 0 or not isinstance(wanted, str):
+    if position >= 0 or not isinstance(wanted, str) or wanted.isdigit():
         return position
     found = titles_of(data).match(wanted)
     return found[0] if len(found) == 1 and found[0] < len(data.items) else -1

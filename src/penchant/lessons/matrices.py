@@ -37,7 +37,7 @@ def svd() -> Iterator[Step]:
         grid("U", rows, factors, whole.left_vectors),
     )
     yield Step(
-        "S is diagonal, and holds the singular values. They say how much each factor matters, and the first dwarfs the rest.",
+        "S is diagonal, and holds the singular values. They say how much each factor matters.",
         grid("S", factors, factors, np.diag(whole.singular_values)),
     )
     yield Step(

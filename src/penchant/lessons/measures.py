@@ -21,14 +21,15 @@ def ranking() -> Iterator[Step]:
     listed, relevant = "xayb", {"a", "b"}
     worths = 1 / np.log2(np.arange(len(listed)) + 2)
     yield Step(
-        "A list offers x, a, y and b in that order, and the user wanted a and b. Lower places are seen less, so place p "
-        "is worth 1 / log2(p + 1).",
+        "A list offers x, a, y and b in that order, and the user wanted a and b. Lower places are seen less, so "
+        "place p is worth 1 / log2(p + 1).",
         grid("item", listed, ["relevant", "worth"], np.column_stack([[item in relevant for item in listed], worths])),
     )
     names, lengths = ("precision", "recall", "ndcg"), (2, 4)
     yield Step(
-        "Cut the list at n. Precision is the share of those places that hold a wanted item, and recall the share of the "
-        f"wanted items that are there. nDCG is the worth of their places over the most it could be, {worths[:2].sum():.4f}.",
+        "Cut the list at n. Precision is the share of those places that hold a wanted item, and recall the share of "
+        "the wanted items that are there. nDCG is the worth of their places over the most that it could be, "
+        f"which is {worths[:2].sum():.4f}.",
         grid("n", lengths, names, [[metrics.of_list(listed, relevant, n)[name] for name in names] for n in lengths]),
     )
 

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from penchant.arrays import Doubles
+from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
-from penchant.data.read import read
+from penchant.data.lines import Lines
 from penchant.lessons.steps import Step, grid
 from penchant.models.baselines.baseline import Baseline
 from penchant.models.neighbours.knn import ItemKNN, UserKNN
@@ -60,8 +61,8 @@ def signed_items() -> Iterator[Step]:
         figures = (alike[film][neighbour], *parts["contribution"].head(2), parts["score"][0])
         rows.append((f"{user} on {film}", neighbour, *figures))
     yield Step(
-        "To predict, take the film with the strongest similarity, of either sign, among the others that the user rated. "
-        "Add the user's residual on it to the baseline, or subtract it if the similarity is negative. "
+        "To predict, take the film with the strongest similarity, of either sign, among the others that the user "
+        "rated. Add the user's residual on it to the baseline, or subtract it if the similarity is negative. "
         'The model is ItemKNN(centre="plain", shrinkage=0, neighbours=1, negative=True).',
         pl.DataFrame(rows, ["pair", "neighbour", "similarity", "baseline", "correction", "prediction"], orient="row"),
     )
@@ -82,27 +83,26 @@ def similar_users() -> Iterator[Step]:
         "shrunk": UserKNN(similarity="pearson", centre="mean", shrinkage=10, negative=True),
     }
     models = {name: rule.fit(_data()) for name, rule in rules.items()}
-    raters = np.flatnonzero(~np.isnan(RATINGS[:, 1]))
-    alike = [dict(models[name].similar_users("A").select("user", "score").rows()) for name in ("pearson", "shrunk")]
-    shared = (~np.isnan(RATINGS + RATINGS[0])).sum(axis=1)
-    figures = [[departures[at, 1], shared[at], *(weights.get(USERS[at], 0) for weights in alike)] for at in raters]
+    raters = np.flatnonzero(~np.isnan(RATINGS[:, -1]))
+    alike = [dict(models[name].similar_users("F").select("user", "score").rows()) for name in ("pearson", "shrunk")]
+    shared = (~np.isnan(RATINGS + RATINGS[-1])).sum(axis=1)
+    figures = [[departures[at, -1], shared[at], *(weights.get(USERS[at], 0) for weights in alike)] for at in raters]
     yield Step(
-        "What would A make of film II? Each person who rated it gets a weight: their correlation with A over the n "
+        "What would F make of film V? Each person who rated it gets a weight: their correlation with F over the n "
         "films that both rated. So few films prove little, and multiplying by n / (n + 10) shrinks a weight to match.",
         grid("user", (USERS[at] for at in raters), ["departure", "n", "pearson", "shrunk"], figures),
     )
     yield Step(
-        "Multiply each departure by its weight, add them up, divide by the sum of the weights' sizes, and add A's own "
+        "Multiply each departure by its weight, add them up, divide by the sum of the weights' sizes, and add F's own "
         'mean. The model is UserKNN(similarity="pearson", centre="mean", shrinkage=0, negative=True).',
-        grid("weights", models, ["prediction"], [model.predict("A", "II")["prediction"] for model in models.values()]),
+        grid("weights", models, ["prediction"], [model.predict("F", "V")["prediction"] for model in models.values()]),
     )
 
 
 def _data() -> Interactions:
-    rated = zip(*np.nonzero(~np.isnan(RATINGS)), strict=True)
-    return read(
-        [{"user": USERS[user], "item": FILMS[film], "rating": float(RATINGS[user, film])} for user, film in rated]
-    )
+    users, films = np.argwhere(~np.isnan(RATINGS)).T.astype(np.int32)
+    lines = Lines(users, films, RATINGS[users, films])
+    return Interactions.from_lines(lines, kind="ratings", users=Ids(pl.Series(USERS)), items=Ids(pl.Series(FILMS)))
 
 
 def _baselines() -> Doubles:

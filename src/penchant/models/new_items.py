@@ -42,7 +42,7 @@ class NewItems:
     @cached_property
     def placed(self) -> Mask:
         """The new items that a description places."""
-        return self.described & (self.data.item_counts == 0)
+        return np.logical_and(self.described, self.data.item_counts == 0)
 
     def similar(self, item: int, n: int, allowed: Mask) -> pl.DataFrame:
         if self.space is None or not self.described[item]:
@@ -68,11 +68,9 @@ class NewItems:
     def matches(self, tastes: Sparse, among: Codes) -> Floats:
         """The mean cosine between each of some items and each row's items, by their weights."""
         assert self.space is not None
-        rows, views = tastes.to_scipy(), self.space.documents
-        products = ((rows @ view) @ view[among].T for view in views)
-        total = sum(each if isinstance(each, np.ndarray) else each.toarray() for each in products)
-        weights = np.bincount(tastes.rows, np.abs(tastes.values), tastes.shape[0])
-        return np.asarray(total / (len(views) * np.maximum(weights, 1e-30)[:, None]), np.float32)
+        totals = np.bincount(tastes.rows, np.abs(tastes.values), tastes.shape[0])
+        shares = tastes.with_values(tastes.values / np.repeat(np.maximum(totals, 1e-30), tastes.counts))
+        return self.space.likeness(shares.to_scipy(), among)
 
     def tastes(self, scorer: Scorer, users: Codes) -> Sparse:
         """How much each user's items speak for things like them. A stranger is given everyone's liking."""

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from penchant.data.readers.header import is_numeric
 from penchant.data.readers.id_columns import clean_ids
 from penchant.data.readers.matrices import Matrix, matrix_of, read_matrix
 from penchant.data.readers.names import find_column, plain
-from penchant.data.readers.parts import Hints, Part, shortened
+from penchant.data.readers.parts import Hints, Part, column_names, shortened
 from penchant.data.readers.streams import File
 from penchant.data.readers.tables import whole_table
 from penchant.data.readers.texts import plain_text, rereadable
@@ -78,7 +78,7 @@ def read_collection(
         notice(skipped)
     if text_column is None and _is_counts(table.frame):
         return _from_matrix(matrix_of(table) if table.headed else read_matrix(source))
-    return _from_table(table, text_column, id_column)
+    return _from_table(_with_header(table), text_column, id_column)
 
 
 def _series(texts: Any) -> pl.Series:
@@ -172,6 +172,18 @@ def _from_counts(source: Any, ids: pl.Series | None, terms: Sequence[str] | None
     if labels.n_unique() != matrix.shape[1] or len(labels) != matrix.shape[1]:
         raise DataError(f"Give one distinct term for each of the matrix's {counted(matrix.shape[1], 'column')}.")
     return Collection(ids, labels.rename("id"), counts=Sparse.from_scipy(matrix))
+
+
+def _with_header(table: Part) -> Part:
+    """A first row of single words above rows of prose is a header, whatever the words."""
+    if table.headed or not table.from_file or len(table.frame) < 2:
+        return table
+    first, below = table.frame.row(0), table.frame[1:50].cast(pl.String)
+    is_prose = any((column.str.count_matches(" ") >= 3).sum() > len(below) / 2 for column in below)
+    if not is_prose or not all(re.fullmatch(r"[^\W\d]\S*", str(cell)) for cell in first):
+        return table
+    frame = table.frame.rename(dict(zip(table.frame.columns, column_names(first), strict=True)))
+    return replace(table, frame=frame, headed=True).keep(pl.int_range(len(frame), eager=True) > 0)
 
 
 def _from_table(table: Part, text_column: str | None, id_column: str | None) -> Collection:

@@ -28,7 +28,7 @@ def read_judgements(source: Any) -> pl.DataFrame:
         return pl.DataFrame(pairs, {"query": pl.String, "document": pl.String}, orient="row").unique()
     table = whole_table(source, Hints(names=(*_QUERIES, *_DOCUMENTS, *_GRADES)))
     frame = table.frame
-    if not table.headed and frame.width <= 2 and frame.dtypes[0] == pl.String:
+    if not table.headed and table.from_file and len(frame):
         # Several of the classic files mix tabs and spaces.
         cells = frame.select(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)).to_series()
         if cells.str.contains(r"^[\d.\s+-]+$").all():

@@ -84,6 +84,10 @@ class TextIndex(Record):
         ids, counts = self._queries(Path(queries) if isinstance(queries, str) else queries)
         pairs = read_judgements(judgements)
         asked, relevant = _find(ids, pairs["query"]), _find(self.ids, pairs["document"])
+        by_order = pairs["query"].cast(pl.Int64, strict=False).fill_null(0).to_numpy() - 1
+        if (asked < 0).any() and np.array_equal(np.unique(by_order), np.arange(len(ids))):
+            notice("The judgements number the queries from 1 and not by their ids, so they were matched in order.")
+            asked = by_order
         if not ((asked >= 0) & (relevant >= 0)).any():
             raise DataError("No judgement names both one of the queries and one of the documents. Check their ids.")
         if strays := int((asked < 0).sum()):

@@ -56,7 +56,7 @@ class Space:
 
     def scores(self, texts: Sparse, feedback: int = 0) -> Floats:
         """A row for each text. With `feedback`, each is then moved towards that many of its best documents."""
-        scores = self.compare([view(texts) for view in self.views])
+        scores = self._compare([view(texts) for view in self.views])
         if not feedback:
             return scores
         from scipy.sparse import csr_array
@@ -65,14 +65,20 @@ class Space:
         for row, own in enumerate(scores):
             best = best_places(own, feedback)
             pulls[row, best] = np.maximum(own[best], 0) / max(np.maximum(own[best], 0).sum(), 1e-30)
-        towards = self.compare([csr_array(pulls) @ documents for documents in self.documents])
-        return (scores + _FEEDBACK_WEIGHT * towards) / (1 + _FEEDBACK_WEIGHT)
+        towards = self.likeness(csr_array(pulls))
+        return np.asarray((scores + _FEEDBACK_WEIGHT * towards) / (1 + _FEEDBACK_WEIGHT), np.float32)
 
-    def compare(self, vectors: list[Any]) -> Floats:
+    def likeness(self, weights: Any, among: Array | None = None) -> Floats:
+        """The documents' scores against mixtures of them. `weights` is a SciPy array with a row for each mixture."""
+        return self._compare([weights @ documents for documents in self.documents], among)
+
+    def _compare(self, vectors: list[Any], among: Array | None = None) -> Floats:
         """Each document's score against these vectors, which are given in each view."""
-        products = ((documents @ own.T).T for own, documents in zip(vectors, self.documents, strict=True))
-        total = sum(each if isinstance(each, np.ndarray) else each.toarray() for each in products)
-        return np.ascontiguousarray(total / len(vectors), np.float32)
+        views = self.documents if among is None else [documents[among] for documents in self.documents]
+        products = ((documents @ own.T).T for own, documents in zip(vectors, views, strict=True))
+        total: Any = sum(each if isinstance(each, np.ndarray) else each.toarray() for each in products)
+        # Rounding keeps the noise of the arithmetic from breaking ties.
+        return np.ascontiguousarray((total / len(vectors)).round(6) + 0, np.float32)
 
 
 def usual_feedback(documents: int) -> int:

@@ -154,7 +154,9 @@ def _by_name(columns: list[str]) -> dict[str, str]:
 
 def _by_position(frame: pl.DataFrame) -> dict[str, str]:
     def all_like(position: int, pattern: str) -> bool:
-        cells = id_texts(frame.to_series(position)).drop_nulls() if position < frame.width else pl.Series([], dtype=str)
+        cells = (
+            id_texts(frame.to_series(position)).drop_nulls() if position < frame.width else pl.Series(dtype=pl.String)
+        )
         return len(cells) > 0 and bool(cells.str.contains(f"^(?:{pattern})$").all())
 
     repeats_first = len(frame) > 1 and frame.to_series().n_unique() == 1
