@@ -163,17 +163,18 @@ def _as_matrix(given: Any) -> Any:
     from scipy.sparse import csr_array, issparse
 
     given = given.to_scipy() if isinstance(given, Sparse) else given
+    is_sparse = bool(issparse(given))
     try:
-        matrix = csr_array(given) if issparse(given) else np.asarray(given)
+        matrix: Any = csr_array(given) if is_sparse else np.asarray(given)
         if matrix.dtype.kind == "c":
             raise TypeError(matrix.dtype)
         matrix = matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
     except (TypeError, ValueError):
         raise DataError("The matrix must hold real numbers only, and as many in each row.") from None
-    if issparse(matrix) and not matrix.has_canonical_format:
+    if is_sparse and not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    if not all_finite(matrix.data if issparse(matrix) else matrix):
+    if not all_finite(matrix.data if is_sparse else matrix):
         raise DataError("The matrix has blank or infinite cells. Fill them, or use a model such as svd for ratings.")
     return matrix
 

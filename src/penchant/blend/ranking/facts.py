@@ -41,7 +41,7 @@ class Facts(Scorer):
     @property
     def width(self) -> int:
         facts, timed = self.table.shape[1], self.data.times is not None
-        return facts * (2 + timed) + view_count(self.data) + timed * (len(_ERAS_AROUND) + 1)
+        return int(facts) * (2 + timed) + view_count(self.data) + timed * (len(_ERAS_AROUND) + 1)
 
     def features(self, views: Views, candidates: Codes) -> list[Floats]:
         """The candidates' facts, their means over the user's own items, and how popular each was in the user's day."""
@@ -73,17 +73,16 @@ class Facts(Scorer):
         return np.pad(self.era_rows.cumsum(axis=1), ((0, 0), (1, 0)))
 
 
-def _gathered(data: Interactions, preference: Preference, era_ends: Longs) -> dict[str, Floats]:
+def _gathered(data: Interactions, preference: Preference, era_ends: Longs) -> Changes:
     items, eras, counts = len(data.items), len(era_ends) + 1, data.item_counts
-    strengths, activity, era_rows = np.zeros(items), np.zeros(items), np.zeros(items * eras)
+    strengths, activity, era_rows = np.zeros(items), np.zeros(items), np.zeros((items, eras))
     for first, rows in data.chunks():
         own = slice(data.starts[first], data.starts[first + rows.shape[0]])
         strengths += np.bincount(rows.columns, preference.of_values(data.values.levels)[data.values.codes[own]], items)
         activity += np.bincount(rows.columns, np.log1p(rows.counts).repeat(rows.counts), items)
         if data.times:
             cells = np.searchsorted(era_ends, data.times.seconds(own)) + rows.columns * np.int64(eras)
-            era_rows += np.bincount(cells, minlength=len(era_rows))
-    era_rows = era_rows.reshape(items, eras)
+            era_rows += np.bincount(cells, minlength=era_rows.size).reshape(items, eras)
     sums = [strengths, activity, *([era_rows @ np.arange(eras)] if data.times else [])]
     facts = [np.log1p(counts), *((each + _SHRINKAGE * each.sum() / len(data)) / (counts + _SHRINKAGE) for each in sums)]
     if data.times:

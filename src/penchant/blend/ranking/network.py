@@ -5,11 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import Array, Floats
-from penchant.records import Record, floats
+from penchant.arrays import LANES, Array, Floats
+from penchant.kernels.ranker import score_candidates
+from penchant.records import Record, expect, floats
 
 _LISTS_PER_STEP = 32
 _RIVALS = 48
+_UNITS = 2 * LANES
 _RATE, _DECAY = 0.01, 0.5
 _MOMENTUM, _SIZE_MOMENTUM = 0.9, 0.99
 
@@ -49,22 +51,23 @@ class RankingNetwork(Record):
     outer: Floats = floats("units")
 
     @classmethod
-    def fit(cls, features: Array, wanted: Floats, units: int, steps: int, rng: np.random.Generator) -> Self:
-        """Lower the cross-entropy between `wanted` and the softmax of each list's scores, by Adam.
+    def fit(cls, features: Array, wanted: Floats, taught: Array, steps: int, rng: np.random.Generator) -> Self:
+        """Lower the cross-entropy between `wanted` and the softmax of each `taught` list's scores, by Adam.
 
-        `features` is lists by candidates by standardised features. The likelier candidates come first in each list.
+        `features` is lists by candidates by standardised features. The likelier candidates come first in each list,
+        and padding has a `wanted` below zero.
         """
-        width = features.shape[2]
+        width, units = features.shape[2], _UNITS
         inner = rng.standard_normal((width, units), np.float32) / np.float32(width**0.5)
         network = cls(direct=_zeros(width), inner=inner, biases=_zeros(units), outer=_zeros(units))
         parts = (network.direct, network.inner, network.biases, network.outer)
         means, sizes = ([np.zeros_like(part) for part in parts] for _ in range(2))
         for step in range(steps):
-            lists = rng.integers(len(features), size=_LISTS_PER_STEP)
+            lists = rng.choice(taught, _LISTS_PER_STEP)
             places, odds = _sampled(wanted[lists] > 0, rng)
-            slopes = network._slopes(
-                features[lists[:, None], places].astype(np.float32), wanted[lists[:, None], places], odds
-            )
+            cells = lists[:, None], places
+            is_real = wanted[cells] >= 0
+            slopes = network._slopes(features[cells].astype(np.float32), wanted[cells] * is_real, odds * is_real)
             rate = _RATE * min((step + 1) / 20, 1 - step / steps)
             for part, slope, mean, size in zip(parts, slopes, means, sizes, strict=True):
                 mean += (1 - _MOMENTUM) * (slope - mean)
@@ -88,16 +91,24 @@ class RankingNetwork(Record):
         )
 
     def scores(self, features: Floats) -> Floats:
-        return features @ self.direct + self._units(features) @ self.outer
+        rows = np.require(features, np.float32, ["C", "W"]).reshape(-1, len(self.direct))
+        scores = np.empty(len(rows), np.float32)
+        score_candidates(rows, self.direct, self.inner, self.biases, self.outer, scores)
+        return scores.reshape(features.shape[:-1])
 
     def local_weights(self, rows: Floats) -> Floats:
         """How fast each row's score changes with each of its features."""
         return self.direct + ((self._units(rows) > 0) * self.outer) @ self.inner.T
 
+    def check(self) -> None:
+        super().check()
+        expect(len(self.outer) % LANES == 0, "the ranker's units are not whole lanes")
+
     def _units(self, rows: Floats) -> Floats:
         units = rows @ self.inner
         units += self.biases
-        return np.maximum(units, 0, out=units)
+        np.maximum(units, 0, out=units)
+        return units
 
     def _slopes(self, features: Floats, wanted: Floats, odds: Floats) -> tuple[Floats, ...]:
         rows = features.reshape(-1, features.shape[-1])

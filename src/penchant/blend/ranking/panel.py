@@ -72,10 +72,14 @@ class Panel(Scorer):
 
     @derived
     def places(self) -> list[slice]:
-        """Where each member's features lie. The facts follow."""
+        """Where each member's features lie."""
         of_weights, of_vectors = view_count(self.data), 1 + len(few_views(self.data))
         widths = [of_weights if isinstance(member, WeightScorer) else of_vectors for member in self.members]
         return [slice(*ends) for ends in pairwise(starts_from(np.array(widths)).tolist())]
+
+    @property
+    def facts_place(self) -> slice:
+        return slice(self.places[-1].stop, self.width)
 
     @property
     def width(self) -> int:
@@ -101,7 +105,7 @@ class Panel(Scorer):
         products = vectors @ tastes.transpose(0, 2, 1)
         products[:, :, 1:] /= np.sqrt(np.vecdot(vectors, vectors) + np.float32(1e-30))[:, :, None]
         products[:, :, 0] += member.item_biases[candidates]
-        return products  # type: ignore[no-any-return]
+        return products
 
 
 def _sizes(views: Views, chosen: list[int]) -> Floats:

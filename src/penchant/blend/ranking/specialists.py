@@ -41,7 +41,7 @@ class JointSequence(Model):
     items: int = 2_500
 
     def train(self, data: Interactions, run: Run) -> WeightScorer:
-        preference = Preference.of(data)
+        preference = Preference.of(data, count_weight=0)
         followers, picks = Sequence(reach=15, neighbours=_FOLLOWERS_COUNTED, discount=0).followers(data, preference)
         popular = np.sort(np.argsort(-picks, kind="stable")[: self.items])
         after = WeightScorer.of(data, followers, preference).between(popular, popular)

@@ -61,8 +61,8 @@ class PairwiseScorer(PickVectors):
 
     def _settle(self, first: int, last: int, picks: Sparse, fixed: Floats, vectors: Floats) -> Floats:
         parts = aligned_zeros(int(picks.counts[first:last].max(initial=0)), fixed.shape[1])
-        steps = (self.rivals, _SETTLING_EPOCHS, np.float32(self.rate), np.float32(self.penalty))
-        settle_rows(first, last, *picks.arrays, fixed, *steps, vectors, parts)
+        rate, penalty = np.float32(self.rate), np.float32(self.penalty)
+        settle_rows(first, last, *picks.arrays, fixed, self.rivals, _SETTLING_EPOCHS, rate, penalty, vectors, parts)
         return parts
 
 

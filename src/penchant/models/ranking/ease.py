@@ -49,7 +49,7 @@ class EASE(Model):
         at_once = min(self.items_at_once or _affordable(), items)
         need = 4 * at_once**2 + _BYTES_PER_WEIGHT * items * min(self.neighbours, at_once) + 32 * len(data)
         run.reserve(need, "Set items_at_once or neighbours lower, or use implicit-als.")
-        if at_once < items:
+        if at_once < items and self.items_at_once is None:
             remark(
                 f"ease solves the {at_once:,} most popular items together, and the other {items - at_once:,} in groups "
                 "beside the items that they share most users with."

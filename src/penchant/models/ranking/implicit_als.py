@@ -1,6 +1,7 @@
 """Alternating least squares on picks (Hu, Koren and Volinsky 2008), with the penalties of Rendle et al. 2022."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -39,16 +40,15 @@ class ImplicitALS(Model):
 
     def _fit(self, data: Interactions, run: Run) -> PickScorer:
         preference = Preference.of(data, count_weight=self.count_weight)
-        by_user = preference.positives(data)
-        by_item = by_user.transposed()
+        sweep = run.workers.sweeper(data, preference.positives)
         background, penalty = 1 / self.confidence, usual_penalty(data) if self.penalty is None else self.penalty
         users = random_vectors(run.rng(), len(data.users), self.factors, 0.1 / self.factors**0.5)
         items = aligned_zeros(len(data.items), padded(self.factors))
         for epoch in run.epochs(self.epochs, state=(users, items)):
-            Background.of(users, background, penalty).improve(by_item, items, self.steps)
+            sweep("items", partial(Background.of(users, background, penalty).improve, steps=self.steps), (items,))
             # The last users are solved closely, so that fold-in and explanations agree with them.
             steps = self.steps + (_CLOSING_STEPS if epoch == self.epochs - 1 else 0)
-            Background.of(items, background, penalty).improve(by_user, users, steps)
+            sweep("users", partial(Background.of(items, background, penalty).improve, steps=steps), (users,))
         return PickScorer.of(data, users, items, preference=preference, background=background, penalty=penalty)
 
 

@@ -65,8 +65,8 @@ class PickVectors(VectorScorer):
 
     @classmethod
     def of(cls, data: Interactions, users: Floats, items: Floats, **rules: Any) -> Self:
-        biases = {"user_biases": np.zeros(len(users), np.float32), "item_biases": np.zeros(len(items), np.float32)}
-        return cls(data=data, user_vectors=users, item_vectors=items, **biases, **rules)
+        rules |= {"user_biases": np.zeros(len(users), np.float32), "item_biases": np.zeros(len(items), np.float32)}
+        return cls(data=data, user_vectors=users, item_vectors=items, **rules)
 
     def picks_of(self, items: Codes) -> Sparse:
         """These items' users, and the strength of each."""

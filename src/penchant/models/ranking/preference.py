@@ -63,8 +63,9 @@ class Preference(Record):
         if self.recency and data.times:
             fades = (1 + later_rows(starts, data.times.codes[rows])) ** np.float32(-self.recency)
             if keep_total:
-                counts = np.diff(np.unique(starts))
-                fades *= np.repeat(counts / np.add.reduceat(fades, np.unique(starts)[:-1]), counts)
+                counts = starts[1:] - starts[:-1]
+                owners = np.arange(len(counts)).repeat(counts)
+                fades *= counts[owners] / np.bincount(owners, fades)[owners]
             strengths *= fades
         return Sparse(starts, data.item_codes[rows].astype(np.uint32), strengths, len(data.items))
 

@@ -6,8 +6,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from penchant.arrays import Codes, Doubles, Mask, gather_runs
+from penchant.arrays import Codes, Mask, gather_runs
 from penchant.data.interactions import Interactions
+from penchant.models.ranking.gains import LIST_LENGTH, is_clear_lead, list_gains
 from penchant.models.ranking.preference import later_rows
 from penchant.models.run import Run
 from penchant.models.scorer import Scorer
@@ -16,15 +17,12 @@ from penchant.sparse import Sparse
 
 S = TypeVar("S", bound=Scorer)
 
-LIST_LENGTH = 10
-_DISCOUNTS = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
 _RECENCIES = (0.0, 0.25, 0.5, 1.0)
 _FEWEST_USERS, _MOST_USERS = 50, 4_000
 _MOST_HISTORY_ROWS = 200_000
 _LATEST_RATINGS = 5
 _NEGLIGIBLE_SHARE = 0.002
 _RARE = 20
-_STANDARD_ERRORS = 1.0
 
 
 def recency_setting() -> Any:
@@ -35,27 +33,6 @@ def recency_setting() -> Any:
         high=4,
         search=(0, 1.5),
     )
-
-
-def hits_in(lists: Codes, wanted: Sparse) -> Mask:
-    """Which of each row's items are in the same row of `wanted`."""
-    width = np.int64(wanted.width + 1)
-    return np.isin(np.arange(len(lists))[:, None] * width + lists, wanted.rows * width + wanted.columns)
-
-
-def ideal_gains(wanted: Sparse) -> Doubles:
-    """The discounted gain of a perfect list for each row, none of which may be empty."""
-    return _DISCOUNTS.cumsum()[np.minimum(wanted.counts, LIST_LENGTH) - 1]
-
-
-def list_gains(lists: Codes, wanted: Sparse) -> Doubles:
-    """The nDCG@10 of each row of items."""
-    return hits_in(lists, wanted) @ _DISCOUNTS[: lists.shape[1]] / ideal_gains(wanted)  # type: ignore[no-any-return]
-
-
-def is_clear_lead(leads: Doubles) -> bool:
-    """Whether one list's lead over another, user by user, is more than chance would give."""
-    return bool(leads.mean() > _STANDARD_ERRORS * leads.std() / len(leads) ** 0.5)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class Sequence(Model):
     discount: float = setting(
         0.4, "How much a follower is marked down for being popular.", low=0, high=1, search=(0, 1)
     )
-    count_weight: float = count_weight_setting()
+    count_weight: float = count_weight_setting(0.0)
     recency: float | None = recency_setting()
 
     def train(self, data: Interactions, run: Run) -> WeightScorer:

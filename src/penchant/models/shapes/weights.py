@@ -29,7 +29,7 @@ def strongest(rows: Sparse, count: int) -> Sparse:
     return rows.keep(keep)
 
 
-def largest_in_rows(weights: Floats, count: int) -> tuple[Array, Array, Floats]:
+def largest_in_rows(weights: Array, count: int) -> tuple[Array, Array, Floats]:
     """The row, column and value of each row's `count` largest weights in size, zeros apart."""
     sizes = np.abs(weights)
     bars = np.partition(sizes, -count, axis=1)[:, -count, None] if count < weights.shape[1] else np.float32(0)
@@ -135,7 +135,7 @@ class WeightScorer(Scorer):
         is_old[new_items] = False
 
         def cosines(items: Codes) -> Floats:
-            return by_item.take(items).times(rows) / (lengths + _STAND_IN_SHRINKAGE)  # type: ignore[no-any-return]
+            return by_item.take(items).times(rows) / (lengths + _STAND_IN_SHRINKAGE)
 
         nothing = Sparse.empty(len(new_items), rows.width)
         best, likeness = top_by_scores(cosines, new_items, min(_STAND_INS, rows.width), is_old, nothing)
