@@ -28,6 +28,7 @@ SAVINGS = {
     "clean": str,
     "bom and crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "thousands points": lambda text: text.replace(",", ";").replace(".", ",").replace("1001", "1.001"),
     "tabs in utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
     "quoted": lambda text: "".join('"' + line.replace(",", '","') + '"\n' for line in text.split()),
     "blank lines": lambda text: "\n" + text.replace("\n", "\n\n") + ",,\n",

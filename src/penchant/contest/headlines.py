@@ -20,4 +20,5 @@ def headline(board: Facts) -> str:
         f"{winner['team']} wins{' the grand prize' if winner['grand_prize'] else ''}, with a test RMSE of "
         f"{winner['test']:.{digits}f}, an improvement of {winner['test_improvement']:.2%}."
         + (" The best scores were equal, so the earlier submission won." if winner["tied"] else "")
+        + (" On the test set, that misses the grand prize." if board["last_call"] and not winner["grand_prize"] else "")
     )

@@ -114,7 +114,11 @@ def _whole_numbers(ids: pl.Series, table: Part) -> pl.Series:
         return ids.cast(pl.Int64, strict=False)
     text = as_text(ids, table.locate)
     numbers = text.cast(pl.Int64, strict=False)
-    return clean_ids(text, table.locate).cast(pl.Int64, strict=False) if numbers.has_nulls() else numbers
+    if not numbers.has_nulls():
+        return numbers
+    # Every id is a whole number, so the point of `1.001` groups thousands.
+    cleaned = clean_ids(text.str.replace(r"^(\d{1,3})\.(\d{3})(?:\.(\d{3}))?$", "$1$2$3"), table.locate)
+    return cleaned.cast(pl.Int64, strict=False)
 
 
 def _predictions(table: Part, scale: Sequence[float]) -> Doubles:
