@@ -171,6 +171,17 @@ class Interactions(Record):
             yield first, self.chunk(first, last)
             self.release(first, last)
 
+    def of_items(self, items: Array) -> Sparse:
+        """These items' rows of `by_item`, without widening the rest."""
+        is_wanted = np.zeros(len(self.items), bool)
+        is_wanted[items] = True
+        found = [np.empty(0, np.int64)]
+        for first, last in spans(len(self), CHUNK_ROWS):
+            found.append(first + np.flatnonzero(is_wanted[self.item_codes[first:last]]))
+        rows = np.concatenate(found)
+        starts, columns = np.searchsorted(rows, self.starts), self.item_codes[rows].astype(np.uint32)
+        return Sparse(starts, columns, self.values.floats(rows), len(self.items)).transposed().take(items)
+
     def release(self, first: int, last: int) -> None:
         """Free the memory that reading a range of users took, if the data is mapped from a file."""
         for column in (self.item_codes, self.values.codes, *([self.times.codes] if self.times else [])):

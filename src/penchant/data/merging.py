@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 import xxhash
 
-from penchant.arrays import Codes
+from penchant.arrays import Array, Codes
 from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
 from penchant.data.lines import Lines
+from penchant.data.splicing import spliced
 from penchant.storage import checksum
 
 
@@ -20,11 +21,16 @@ def combined(old: Interactions, new: Interactions) -> tuple[Interactions, Codes]
     items, wanted_positions = old.items.extended(new.items.take(wanted))
     item_positions = np.full(len(new.items), -1, np.int32)
     item_positions[wanted] = wanted_positions
-    known = old.lines()
-    added = _not_yet_in(known, renumbered(new.lines(), user_positions, item_positions), old.kind)
-    data = old.with_lines(known.followed_by(added), users=users, items=items)
+    added = _timed_like(old, renumbered(new.lines(), user_positions, item_positions))
+    named = np.unique(added.users[added.users >= 0])
+    returning = named[named < len(old.users)]
+    theirs = _lines_of(old, returning, called=returning)
+    if new.times is not None:
+        added = _not_yet_in(theirs if old.log is None else old.log, added, old.kind)
+    patch = old.with_lines(theirs.followed_by(added), users=users, items=items)
     data = replace(
-        data,
+        spliced(old, patch, named),
+        log=None if old.log is None and patch.log is None else old.lines().followed_by(added),
         catalogue=old.catalogue.overlaid(new.catalogue) if old.catalogue else new.catalogue,
         user_attributes=old.user_attributes.overlaid(new.user_attributes)
         if old.user_attributes
@@ -41,19 +47,14 @@ def histories_among(data: Interactions, people: Interactions, *, add_known: bool
     lines = renumbered(people.lines(), everyone, data.items.find(people.items.text) if positions is None else positions)
     known_at = data.users.find(people.users.text) if add_known else np.full(len(everyone), -1)
     if (known_at >= 0).any():
-        known = data.take_users(known_at[known_at >= 0]).lines()
-        known = replace(known, users=everyone[known_at >= 0][known.users])
+        known = _lines_of(data, known_at[known_at >= 0], called=everyone[known_at >= 0])
         lines = known.followed_by(_not_yet_in(known, lines, data.kind))
     return as_histories(data, lines, people.users)
 
 
 def as_histories(data: Interactions, lines: Lines, users: Ids) -> Interactions:
     """Lines about the data's items as histories that its models can take: with times if, and only if, it has them."""
-    if data.time_span is None:
-        lines = replace(lines, times=None)
-    elif lines.times is None:
-        lines = replace(lines, times=np.full(len(lines), data.time_span[1]))
-    return data.with_lines(lines, users=users)
+    return data.with_lines(_timed_like(data, lines), users=users)
 
 
 def with_items(data: Interactions, more: Ids) -> Interactions:
@@ -85,6 +86,20 @@ def fingerprint(data: Interactions) -> str:
     if data.unrated:
         digest.update(data.unrated.starts.tobytes() + data.unrated.columns.tobytes())
     return digest.hexdigest()
+
+
+def _lines_of(data: Interactions, users: Array, *, called: Codes) -> Lines:
+    lines = data.take_users(users).lines()
+    return replace(lines, users=called[lines.users])
+
+
+def _timed_like(data: Interactions, lines: Lines) -> Lines:
+    """Lines that have no times count as happening at the last time seen."""
+    if data.times is None:
+        return replace(lines, times=None)
+    if lines.times is None:
+        return replace(lines, times=np.full(len(lines), data.time_span[1] if data.time_span else data.times.origin))
+    return lines
 
 
 def _not_yet_in(known: Lines, new: Lines, kind: str) -> Lines:

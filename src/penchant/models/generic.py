@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 
 from penchant.arrays import Array, Codes, Floats, Mask
 from penchant.data.ids import Ids
+from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.kernels.top import best_in_rows
 from penchant.sparse import Sparse
@@ -72,17 +74,38 @@ def explain_by_leaving_out(scorer: "Scorer", user: int, items: Codes) -> list[Ex
 
 def similarities_in_data(scorer: "Scorer", item: int) -> Floats:
     """The cosine between items' columns, of residuals for ratings, shrunk where they share few users."""
-    data = scorer.data
-    rows = data.by_user
-    signal = scorer.fallback.residuals(rows).values if data.kind == "ratings" else np.ones_like(rows.values)
-    own = np.flatnonzero(rows.columns == item)
-    raters = np.searchsorted(rows.starts, own, side="right") - 1
-    theirs = rows.with_values(signal).take(raters)
-    products = np.bincount(theirs.columns, theirs.values * np.repeat(signal[own], theirs.counts), rows.width)
-    shared = np.bincount(theirs.columns, minlength=rows.width)
-    lengths = np.sqrt(np.bincount(rows.columns, signal**2, rows.width))
-    cosines = products / np.maximum(lengths * lengths[item], 1e-30) * shared / (shared + _SIMILARITY_SHRINKAGE)
-    return np.where(shared > 0, cosines, -np.inf).astype(np.float32)
+    if scorer.data not in _columns:
+        _columns[scorer.data] = _Columns.of(scorer)
+    return _columns[scorer.data].similarities(item)
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """The data laid out so that comparing an item reads only its raters' rows."""
+
+    signals: Sparse
+    ones: Sparse
+    by_item: Sparse
+    lengths: Floats
+
+    @classmethod
+    def of(cls, scorer: "Scorer") -> "_Columns":
+        data = scorer.data
+        rows = data.chunk(0, len(data.users))
+        ones = rows.with_values(np.ones_like(rows.values))
+        signals = scorer.fallback.residuals(rows) if data.kind == "ratings" else ones
+        lengths = np.sqrt(np.bincount(signals.columns, signals.values**2, signals.width), dtype=np.float32)
+        return cls(signals, ones, signals.transposed(), lengths)
+
+    def similarities(self, item: int) -> Floats:
+        raters = self.by_item.take(np.array([item]))
+        products = raters.times(self.signals)[0]
+        shared = raters.with_values(np.ones_like(raters.values)).times(self.ones)[0]
+        cosines = products / np.maximum(self.lengths * self.lengths[item], np.float32(1e-30))
+        return np.where(shared > 0, cosines * shared / (shared + _SIMILARITY_SHRINKAGE), np.float32(-np.inf))
+
+
+_columns: WeakKeyDictionary[Interactions, _Columns] = WeakKeyDictionary()
 
 
 def _most_telling(scorer: "Scorer", history: Sparse) -> Array:

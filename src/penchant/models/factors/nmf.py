@@ -70,7 +70,7 @@ class NonNegativeScorer(VectorScorer):
 
     def solve_items(self, new_items: Codes) -> Changes:
         vectors = self.item_vectors.copy()
-        vectors[new_items] = self.ridge.solve(self.data.by_item.take(new_items), self.user_vectors)
+        vectors[new_items] = self.ridge.solve(self.data.of_items(new_items), self.user_vectors)
         return {"item_vectors": vectors}
 
     def explain(self, user: int, items: Codes) -> list[Explanation]:

@@ -42,7 +42,7 @@ class AutoRecScorer(RidgeScorer):
     input_weights: Floats = floats("crowd", 2, "width")
 
     def solve_items(self, new_items: Codes) -> Changes:
-        rows, biases, vectors = self.data.by_item.take(new_items), self.item_biases.copy(), self.item_vectors.copy()
+        rows, biases, vectors = self.data.of_items(new_items), self.item_biases.copy(), self.item_vectors.copy()
         biases[new_items] = solve_biases(rows, self.mean, self.user_biases, self.item_ridge.bias_constant or 0)
         residuals = standard_residuals(rows, Biases(self.mean, self.user_biases, biases[new_items]), self.unit)
         vectors[new_items] = encoded(residuals, self.input_weights)

@@ -123,7 +123,7 @@ class RBMScorer(Scorer):
 
     def solve_items(self, new_items: Codes) -> Changes:
         """Biases from the item's own ratings, and weights by a ridge regression on its raters' hidden units."""
-        rows, biases, weights = self.data.by_item.take(new_items), self.level_biases.copy(), self.weights.copy()
+        rows, biases, weights = self.data.of_items(new_items), self.level_biases.copy(), self.weights.copy()
         biases[new_items], weights[new_items] = self.levels.biases(rows, self.user_biases, self.item_penalty), 0
         levels, usual = self.levels.nearest(rows).values.astype(int), self.levels.usual_shapes(biases[new_items])
         penalties = np.full(len(new_items), max(self.prior, 1), np.float32)

@@ -77,7 +77,7 @@ class BiasScorer(Scorer):
         if self.item_penalty is None:
             return {}
         biases, others = self.item_biases.copy(), self.user_biases if self.joint else None
-        biases[new_items] = solve_biases(self.data.by_item.take(new_items), self.mean, others, self.item_penalty)
+        biases[new_items] = solve_biases(self.data.of_items(new_items), self.mean, others, self.item_penalty)
         return {"item_biases": biases}
 
     def explain(self, user: int, items: Codes) -> list[Explanation]:

@@ -51,7 +51,7 @@ class SummedScorer(VectorScorer):
         return {"user_biases": biases, "user_vectors": self.user_vectors_from(residuals)}
 
     def solve_items(self, new_items: Codes) -> Changes:
-        rows, biases, vectors = self.data.by_item.take(new_items), self.item_biases.copy(), self.item_vectors.copy()
+        rows, biases, vectors = self.data.of_items(new_items), self.item_biases.copy(), self.item_vectors.copy()
         biases[new_items] = solve_biases(rows, self.mean, self.user_biases, self.item_penalty)
         vectors[new_items] = self.item_vectors_from(
             Biases(self.mean, biases[new_items], self.user_biases).residuals(rows)

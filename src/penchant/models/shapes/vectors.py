@@ -160,7 +160,7 @@ class RidgeScorer(VectorScorer):
 
     def item_equations(self, items: Codes) -> Equations:
         offsets = self.user_biases + np.float32(self.mean)
-        return self.item_ridge.equations(self.data.by_item.take(items), self.user_vectors, offsets)
+        return self.item_ridge.equations(self.data.of_items(items), self.user_vectors, offsets)
 
     def predict_unknown(self, pairs: Pairs) -> Floats:
         if self.user_ridge.bias_constant is None:

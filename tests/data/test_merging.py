@@ -1,0 +1,83 @@
+import tracemalloc
+
+import numpy as np
+import polars as pl
+import pytest
+
+import penchant
+from penchant.data import splicing
+from penchant.data.ids import Ids
+from penchant.data.interactions import Interactions
+from penchant.data.lines import Lines
+from penchant.data.merging import combined, renumbered
+
+
+def made_up(rng, kind, size, ids, values, times):
+    drawn = [rng.integers(ids, size=size, dtype=np.int32) for _ in range(2)]
+    lines = Lines(*drawn, rng.choice(np.array(values, float), size), None if times is None else rng.choice(times, size))
+    names = Ids(pl.int_range(ids, eager=True))
+    return Interactions.from_lines(lines, kind=kind, users=names, items=names)
+
+
+def rebuilt_whole(old, new):
+    (users, user_positions), (items, item_positions) = old.users.extended(new.users), old.items.extended(new.items)
+    lines = old.lines().followed_by(renumbered(new.lines(), user_positions, item_positions))
+    return old.with_lines(lines, users=users, items=items)
+
+
+@pytest.mark.parametrize(
+    ("kind", "old_values", "new_values"),
+    [
+        ("ratings", [1, 3, 5], [0.5, 3, 4]),
+        ("ratings", [1, 3, np.nan], [2, np.nan]),
+        ("ratings", range(250), range(250, 900)),
+        ("implicit", [1, 2, -1], [1, 5, -2]),
+    ],
+)
+@pytest.mark.parametrize(
+    ("old_times", "new_times"),
+    [(None, None), (None, [5]), ([86400, 172800], None), ([86400, 172800], [7, 90001, 10**10]), ([10, 30], [20])],
+)
+@pytest.mark.parametrize("old_size", [3, 400])
+def test_an_update_equals_rebuilding_the_whole(
+    monkeypatch, kind, old_values, new_values, old_times, new_times, old_size
+):
+    monkeypatch.setattr(splicing, "CHUNK_ROWS", 50)
+    rng = np.random.default_rng(0)
+    old = made_up(rng, kind, old_size, 30, old_values, old_times)
+    new = made_up(rng, kind, 25, 36, new_values, new_times)
+    (data, touched), expected = combined(old, new), rebuilt_whole(old, new)
+    data.check()
+    assert data.to_frame().equals(expected.to_frame())
+    assert data.values.levels.tolist() == expected.values.levels.tolist()
+    everyone = np.arange(len(data.users))
+    assert data.seen_by(everyone).columns.tolist() == expected.seen_by(everyone).columns.tolist()
+    assert len(data.log or ()) == len(expected.log or ())
+    assert touched.tolist() == np.unique(new.lines().users).tolist()
+
+
+def test_a_small_update_takes_little_more_memory_than_the_rows(monkeypatch):
+    monkeypatch.setattr(splicing, "CHUNK_ROWS", 1 << 13)
+    rng = np.random.default_rng(0)
+    old = made_up(rng, "ratings", 400_000, 2000, range(1, 6), np.arange(100) * 86400)
+    new = made_up(rng, "ratings", 10, 2010, range(1, 6), [101 * 86400])
+    assert old.mean
+    tracemalloc.start()
+    combined(old, new)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(old)
+
+
+def test_some_items_rows_are_those_of_the_whole_transpose():
+    data, items = made_up(np.random.default_rng(0), "ratings", 300, 30, [0, 2, 4], None), np.array([7, 2, 29])
+    for found, expected in zip(data.of_items(items).arrays, data.by_item.take(items).arrays, strict=True):
+        assert found.tolist() == expected.tolist()
+
+
+def test_an_update_of_excluded_items_alone_changes_nothing():
+    rows = pl.DataFrame({"user": ["a", "a", "b"], "item": ["x", "post", "x"], "rating": [1, 2, 3], "time": [1, 2, 3]})
+    old = penchant.read(rows, exclude_items=["post"])
+    data, touched = combined(old, penchant.read(rows[1], kind="ratings"))
+    assert data.to_frame().equals(old.to_frame())
+    assert not len(touched)
