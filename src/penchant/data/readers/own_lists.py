@@ -15,6 +15,7 @@ from penchant.data.readers.id_columns import clean_ids
 from penchant.data.readers.names import find_column
 from penchant.data.readers.numbers import as_text, parse_numbers, refuse_any
 from penchant.data.readers.parts import Hints, Locate, Part, shortened
+from penchant.data.readers.roles import Roles, unused_numbers
 from penchant.data.readers.streams import File
 from penchant.data.readers.tables import EmptyTableError, whole_table
 from penchant.data.readers.texts import plain_text, rereadable
@@ -29,6 +30,7 @@ _RATING = rf"-?\d{{1,3}}(?:\.\d+)?\s*(?:(?:/|out of)\s*\d+|stars?)?|[{_STARS}]+Â
 _BETWEEN = r"(?:\s*[,;\t|]+\s*|\s*[:=]\s+|\s+[-\u2013]\s+|(?<=\))\s+)"
 _YEAR = r"(?:18|19|20)\d\d"
 _TYPED_LINE = re.compile(rf"(?:[-*\u2022]\s+)?(.+?)(?:\s*[,;\t|]\s*({_YEAR}))?(?:{_BETWEEN}({_RATING}))?[,;\t|]*")
+_LAST_DATE = re.compile(r"\s*[,;\t|]\s*(?:\d{4}-\d\d-\d\d[\d :TZ]*|\d{9,13})$")
 _TYPED_HEADER = re.compile(r"(?:title|name|film|movie|item)(?:\W+year)?(?:\W+(?:rating|stars|score))?", re.IGNORECASE)
 _TEXTS = ("title", "other_title", "const")
 _NOT_FILMS = r"(?i)episode|game|podcast"
@@ -59,6 +61,8 @@ def read_own_list(source: Any, known: Ids) -> OwnList:
         raise DataError(f"Cannot tell which column of {table.source} holds the items. It has {shown}. Name one title.")
     if "user" in roles and (people := frame[roles["user"]].drop_nulls().n_unique()) > 1:
         raise DataError(f"{table.source} holds the rows of {people:,} users, and a history is one person's. Keep one.")
+    if table.headed and not roles.keys() & {"value", "const"}:
+        roles |= _unnamed_values(table, roles)
     columns = {role: as_text(frame[roles[role]], table.locate) for role in _TEXTS if role in roles}
     if "item" in roles:
         columns["item"] = (
@@ -82,6 +86,9 @@ def read_own_list(source: Any, known: Ids) -> OwnList:
 
 
 def _table(source: Any, known: Ids) -> Part:
+    if hasattr(source, "to_dict") and getattr(source, "ndim", 0) == 1 and source.dtype.kind in "if":
+        # A pandas series of ratings, indexed by item.
+        source = source if type(source.index).__name__ == "RangeIndex" else source.to_dict()
     if isinstance(source, Mapping) and not any(isinstance(value, list | tuple) for value in source.values()):
         table = whole_table(frame_of(list(source.items()), ("item", "value")))
         return replace(table, source="the history", locate=lambda row: shortened(list(source)[row]))
@@ -114,7 +121,9 @@ def _typed_lines(file: File) -> Part | None:
     lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("# ")]
     headed = bool(lines and _TYPED_HEADER.fullmatch(lines[0][1]))
     lines, rows = lines[headed:], []
+    is_spaced = len(lines) > 1 and all(re.search(rf"[^,;:|\s\u2013-] +(?:{_RATING})$", line) for _, line in lines)
     for _, line in lines:
+        line = re.sub(rf" +({_RATING})$", r"\t\1", line) if is_spaced else _LAST_DATE.sub("", line)
         line = re.sub(r"([;\t]\s*\d+),(\d+)$", r"\1.\2", line)
         quoted = next(csv.reader([line], skipinitialspace=True)) if re.match(r'".*"\s*(,|$)', line) else [line]
         found = _TYPED_LINE.fullmatch("\t".join(quoted))
@@ -150,6 +159,16 @@ def _by_name(columns: list[str]) -> dict[str, str]:
         # Beside titles, a bare `id` is as often the number of the row.
         del roles["item"]
     return roles
+
+
+def _unnamed_values(table: Part, roles: dict[str, str]) -> dict[str, str]:
+    """Ratings under an unusual heading must not pass for a list of likes."""
+    spare = [name for name in unused_numbers(table, Roles("", "")) if name not in roles.values()]
+    if len(spare) > 1:
+        raise DataError(f"Cannot tell which column of {table.source} holds the values. Name one rating or count.")
+    for name in spare:
+        notice(f"Took the column {shortened(name)} of {table.source} for the ratings or counts.")
+    return dict(zip(["value"], spare, strict=False))
 
 
 def _by_position(frame: pl.DataFrame) -> dict[str, str]:
