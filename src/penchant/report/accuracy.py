@@ -26,10 +26,11 @@ from penchant.report.charts import (
 )
 from penchant.report.shape import Side, check_side, size_bands
 from penchant.report.trials import RUBRIC, Trial
+from penchant.reporting import counted
 
 _NAMES = {"rmse": "RMSE", "ndcg": f"nDCG@{RUBRIC.n}", "recall": f"recall@{RUBRIC.n}"}
 _BANDS, _CALIBRATION_GROUPS = 6, 20
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _LEAST_SHARE = 20, 0.01
 _SIGNIFICANT = 0.05
 
 
@@ -48,8 +49,13 @@ def ladder(trial: Trial, metric: Literal["rmse", "ndcg"] | None = None) -> Chart
     else:
         heading = "How good the lists are"
         wanted = "liked" if trial.test.kind == "ratings" else "picked"
-        meaning = f"nDCG is 1 if a list starts with the new items that its user {wanted} ({own['lists']:,} users)."
-    caption = f"{meaning} {_standing(trial.model.model.name, own, rows)} Lines are 95% intervals."
+        meaning = (
+            f"A list scores 1 if it starts with the hidden items, new to them, that its user {wanted}. "
+            f"This is the mean of {counted(own['lists'], 'list')}."
+        )
+    caption = f"{meaning} {_standing(_short_name(trial), own, rows)} Lines are 95% intervals."
+    if metric == "ndcg" and trial.model.scorer.lists_by_rating and own is not rows[-1]:
+        caption += " Lists ordered by predicted rating often lose, because they favour obscure items."
     chart, axes = new_chart(trial.model.data, heading, caption, x=_axis_name(metric), grid="x")
     for place, row in enumerate(rows):
         colour, reach = BLUE if row is own else GREY, row["high"] or row["figure"]
@@ -73,7 +79,7 @@ def error_by_activity(trial: Trial, side: Side = "user") -> Chart:
     counts, positions = (data.user_counts, pairs.users) if is_users else (data.item_counts, pairs.items)
     bands, names = size_bands(np.where(positions >= 0, counts[positions], 0), _BANDS)
     rubric, found = replace(RUBRIC, lists=not model.rates), []
-    for band in np.flatnonzero(np.bincount(bands) >= _FEWEST_ROWS):
+    for band in np.flatnonzero(np.bincount(bands) >= max(_FEWEST_ROWS, _LEAST_SHARE * len(bands))):
         exam = HeldOut(test.select(bands == band))
         own, other = (exam.sat_by(each, rubric) for each in (model, trial.models[reference]))
         if (bounds := own[metric].interval() if metric in own else None) is not None:
@@ -84,8 +90,8 @@ def error_by_activity(trial: Trial, side: Side = "user") -> Chart:
     names, figures, lows, highs, references = map(list, zip(*found, strict=True))
     noun = row_noun(data)
     caption = (
-        f"{_NAMES[metric]} is {figures[0]:.3f} for the {side}s with the fewest {noun}s to learn from, and "
-        f"{figures[-1]:.3f} for those with the most. The band is a 95% interval."
+        f"{_NAMES[metric]} is {figures[0]:.3f} for {side}s with {names[0]} {noun}s to learn from, and "
+        f"{figures[-1]:.3f} for those with {names[-1]}. The band is a 95% interval."
     )
     if metric == "recall":
         caption += " Recall is the share of a user's hidden picks that their list holds."
@@ -95,7 +101,7 @@ def error_by_activity(trial: Trial, side: Side = "user") -> Chart:
     if reference != trial.name:
         axes.plot(places, references, "o--", color=GREY, markersize=4, label=reference)
     axes.fill_between(places, lows, highs, color=BLUE, alpha=0.12, linewidth=0)
-    axes.plot(places, figures, "o-", color=BLUE, markersize=5, label=label(model.model.name))
+    axes.plot(places, figures, "o-", color=BLUE, markersize=5, label=label(_short_name(trial)))
     axes.set_xticks(places, names)
     axes.legend(frameon=False, labelcolor=MUTED)
     return chart
@@ -155,6 +161,12 @@ def _standing(name: str, own: dict[str, Any], worst_first: list[dict[str, Any]])
         return f"A paired test cannot tell {name} from {rival['model']}, the best of the others."
     verdict = "ahead of" if worst_first[-1] is own else "behind"
     return f"A paired test puts {name} {verdict} {rival['model']}, the best of the others."
+
+
+def _short_name(trial: Trial) -> str:
+    """Without its settings, unless a simpler model has the same name."""
+    name = trial.model.model.name
+    return trial.name if name in trial.models else name
 
 
 def _axis_name(metric: str) -> str:

@@ -86,7 +86,7 @@ def item_map(model: Recommender) -> Chart:
         line(0, color=RULE, zorder=0)
     axes.spines["bottom"].set_visible(False)
     axes.set(xticks=[], yticks=[])
-    axes.margins(0.09, 0.06)
+    axes.margins(0.07, 0.05)
     first = np.argsort(-(0.3 + np.hypot(*points.T)) * fame**0.5, kind="stable")
     _name_points(chart, axes, points[first], item_names(data, factors.items[first]))
     return chart
@@ -98,21 +98,25 @@ def factor_ends(model: Recommender, factor: int = 1) -> Chart:
     places = factors.places[:, factor - 1]
     order, each = np.argsort(places, kind="stable"), min(_AT_EACH_END, len(places) // 2)
     shown = np.concatenate([order[:each], order[-each:]])
-    caption = (
-        f"It holds {percent(factors.shares[factor - 1])} of the differences in taste. "
-        "People who favour one end tend to care less for the other."
-    )
+    caption = f"It holds {percent(factors.shares[factor - 1])} of the differences in taste among the best-known items."
     tenth = max(len(order) // 10, each)
-    low, high = (_typical_genre(data, factors.items[end], factors.items) for end in (order[:tenth], order[-tenth:]))
-    if low and high and low != high:
-        caption += f" {high} is unusually common at the blue end, and {low} at the orange."
+    for colour, end in {"blue": order[-tenth:], "orange": order[:tenth]}.items():
+        if genre := _typical_genre(data, factors.items[end], factors.items):
+            caption += f" The {colour} end leans to {genre}."
     chart, axes = new_chart(data, f"The two ends of factor {factor}", caption, grid=None)
     rows = np.arange(2 * each) + 0.5 * (np.arange(2 * each) >= each)
     axes.barh(rows, places[shown], 0.7, color=[ORANGE] * each + [BLUE] * each, alpha=0.85)
     for row, place, name in zip(rows, places[shown], item_names(data, factors.items[shown]), strict=True):
         offset, side = (-6, "right") if place > 0 else (6, "left")
         axes.annotate(
-            label(name), (0, row), (offset, 0), textcoords="offset points", ha=side, va="center", color=INK, size=9.5
+            label(name, 38),
+            (0, row),
+            (offset, 0),
+            textcoords="offset points",
+            ha=side,
+            va="center",
+            color=INK,
+            size=9.5,
         ).set_in_layout(False)
     axes.set_xlim(-np.abs(places).max(), np.abs(places).max())
     axes.margins(y=0.01)
@@ -127,10 +131,10 @@ def _name_points(chart: Chart, axes: Axes, points: Doubles, names: list[str]) ->
         taken: list[Bbox] = []
         for point, name in zip(points[: 3 * _MOST_LABELS], names, strict=False):
             text = axes.annotate(
-                label(name, 32), tuple(point), (0, 6), textcoords="offset points", ha="center", color=INK, size=9
+                label(name, 34), tuple(point), (0, 6), textcoords="offset points", ha="center", color=INK, size=9
             )
             text.set_in_layout(False)
-            box = text.get_window_extent().padded(5)
+            box = text.get_window_extent().padded(3)
             if len(taken) == _MOST_LABELS or box.count_overlaps(taken) or box.x0 < 0 or box.x1 > chart.bbox.x1:
                 text.remove()
             else:

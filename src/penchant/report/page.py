@@ -65,9 +65,10 @@ def html(
             # A lone row cannot be split, and the rest of the report is still worth having.
             if split is not None or test is not None or len(data) > 1:
                 tried = trial(data, model, split=split, test=test, max_rows=max_rows, seed=seed)
+            parts["trained_here"] = tried is not None and not isinstance(model, Recommender)
             if not isinstance(model, Recommender):
                 model = tried.model if tried else registry.model(model).fit(data, seed=seed)
-            parts = _about_model(model, tried) | {"simulated": data.simulated or model.data.simulated}
+            parts |= _about_model(model, tried) | {"simulated": data.simulated or model.data.simulated}
         parts |= _about_data(data)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("penchant.report"),

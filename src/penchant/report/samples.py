@@ -37,8 +37,9 @@ def _sample(model: Recommender, user: int, who: str) -> Sample:
     ratings = [None] * len(listed)
     if model.rates:
         ratings = listed["score" if model.scorer.lists_by_rating else "prediction"].to_list()
+    reasons = listed["because"].str.replace("^you ", "they ")
     return Sample(
         f"{who}, with {counted(len(items), row_noun(data))}",
         list(zip(item_names(data, items[best]), values[best].tolist(), strict=True)),
-        list(zip(item_names(data, data.items.find(listed["item"])), ratings, listed["because"], strict=True)),
+        list(zip(item_names(data, data.items.find(listed["item"])), ratings, reasons, strict=True)),
     )

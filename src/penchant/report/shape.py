@@ -36,7 +36,7 @@ def histogram(data: Any) -> Chart:
     if data.kind == "ratings":
         caption = (
             f"The mean is {data.mean:.2f} and the commonest rating is {levels[shares.argmax()]:g}. "
-            f"{percent(shares[levels >= data.liked_from].sum())} are high enough to count as liked (in blue)."
+            f"Those in blue, {percent(shares[levels >= data.liked_from].sum())} of all, count as liked."
         )
         chart, axes = new_chart(data, "The ratings", caption, x="rating", y="share of ratings")
         if len(levels) > _MOST_BARS:
@@ -54,8 +54,9 @@ def histogram(data: Any) -> Chart:
             f"{levels[np.searchsorted(shares.cumsum(), 0.5)]:,.6g} or less, and the largest is {levels[-1]:,.10g}."
         )
         chart, axes = new_chart(data, "The size of a pick", caption, x="count", y="share of picks")
-        bands, names = size_bands(levels, 8)
+        bands, names = size_bands(levels, 7)
         bars = axes.bar(range(len(names)), np.bincount(bands, shares), 0.85, color=BLUE, tick_label=names)
+        axes.tick_params(axis="x", labelsize=8.5)
     if len(bars) <= _MOST_LABELS:
         axes.bar_label(bars, fmt=percent, padding=2, color=MUTED, fontsize=9)
     axes.margins(y=0.1)
@@ -104,7 +105,7 @@ def sparsity(data: Any) -> Chart:
     caption = (
         f"{percent(len(data) / (heights.sum() * widths.sum()))} of the pairs of a user and an item have a "
         f"{row_noun(data)}. In the corner where the most active users meet the most popular items, "
-        f"{percent(shares[0, 0])} do. A model's job is to fill in the rest."
+        f"{percent(shares[0, 0])} do. Each shade darker is several times fuller."
     )
     x, y = "items, from the most popular down", "users, from the most active down"
     chart, axes = new_chart(data, "How full the table is", caption, x=x, y=y, grid=None)
@@ -132,9 +133,8 @@ def size_bands(sizes: Array, most: int) -> tuple[Longs, list[str]]:
     steps = np.geomspace(lowest, max(sizes.max(), lowest), most + 1)[1:-1]
     edges = np.unique([np.ceil(float(f"{step:.1g}")) for step in steps])
     used, bands = np.unique(np.searchsorted(edges, sizes, side="right"), return_inverse=True)
-    starts = np.array([sizes.min(), *edges])[used]
-    has_more = np.bincount(bands, sizes > starts[bands]) > 0
-    return bands, [short_number(start) + "+" * bool(more) for start, more in zip(starts, has_more, strict=True)]
+    ranges = (sizes[bands == band] for band in range(len(used)))
+    return bands, ["\N{EN DASH}".join(dict.fromkeys(map(short_number, (each.min(), each.max())))) for each in ranges]
 
 
 def check_side(side: Side) -> Side:

@@ -55,7 +55,7 @@ class _Periods:
 
     def draw_means(self, axes: Axes, places: Array, overall: float) -> None:
         shown = self.counts >= min(_ENOUGH_RATINGS, np.median(self.counts[self.counts > 0]))
-        means, sizes = self.totals[shown] / self.counts[shown], 4 + 70 * self.counts[shown] / self.counts.max()
+        means, sizes = self.totals[shown] / self.counts[shown], 10 + 70 * self.counts[shown] / self.counts.max()
         axes.axhline(overall, color=GREY, linestyle="--", linewidth=1)
         axes.plot(places[shown], means, color=BLUE, linewidth=1, alpha=0.5)
         axes.scatter(places[shown], means, sizes, color=BLUE, linewidths=0)
@@ -112,8 +112,8 @@ def rating_by_item_age(data: Any) -> Chart:
     ages = ((items, times - born[items], values) for items, times, values in _rows(data))
     periods = _Periods.of(ages, 0, last - first, dated=dated)
     caption = (
-        "Items average {:.2f} in the quarter or so of ratings given when they were newest, and {:.2f} when oldest. "
-        "An item's age counts from its first rating in this data."
+        "Ratings of young items average {:.2f}, and those of old items {:.2f} (about a quarter of the ratings each). "
+        "Age counts from an item's first rating in this data."
     ).format(*periods.ends())
     unit, length = ("time", 1.0) if not dated else ("years", _YEAR) if last - first > 2 * _YEAR else ("days", DAY)
     x = f"{unit} since the item's first rating"

@@ -36,7 +36,7 @@ def learning_curve(model: Recommender) -> Chart:
     if "validation_rmse" in names:
         best = curve.sort("validation_rmse", nulls_last=True).row(0, named=True)
         caption = (
-            f"On rows that {model.model.name} set aside to decide when to stop, the error was least after pass "
+            f"On random rows that {model.model.name} set aside to decide when to stop, the error was least after pass "
             f"{best['epoch']:g}. The error on training rows shows how closely it fits them, not how well it predicts."
         )
     else:

@@ -1,4 +1,4 @@
-"""A model beside simpler ones, on rows that none of them has seen. Every accuracy figure in a report comes from here."""
+"""A model beside simpler ones, on rows that none of them has seen: the source of a report's accuracy figures."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -80,7 +80,7 @@ def trial(
             f"{sampling}{_HELD_OUT[kind]}: {len(held):,} in all. Each model was trained on the other {len(train):,}."
         )
         if isinstance(model, Recommender):
-            method += f" The saved model may have seen the hidden rows, so {chosen.name} was trained afresh, with the same settings."
+            method += " The saved model may have seen the hidden rows, so its settings were trained afresh for this."
     else:
         test = test if isinstance(test, Interactions) else read(test, **options_like(data))
         (fold,) = plan_test(data, test, [model.data] if isinstance(model, Recommender) else []).folds
