@@ -42,7 +42,7 @@ class NewItems:
     @cached_property
     def placed(self) -> Mask:
         """The new items that a description places."""
-        return np.logical_and(self.described, self.data.item_counts == 0)
+        return np.asarray(self.described & (self.data.item_counts == 0), bool)
 
     def similar(self, item: int, n: int, allowed: Mask) -> pl.DataFrame:
         if self.space is None or not self.described[item]:
