@@ -28,8 +28,9 @@ class Grid:
     """Items in the order of their groups. Training keeps the items' arrays in this order."""
 
     @classmethod
-    def of(cls, data: Interactions, seed: int) -> Self:
+    def of(cls, data: Interactions, seed: int, *, fewest_in_group: int = 1) -> Self:
         side = int(np.clip(2 * round((len(data) / _RATINGS_PER_BLOCK) ** 0.5 / 2), 1, _MOST_BLOCKS_FOR_THREADS))
+        side = min(side, max(1, len(data.items) // fewest_in_group))
         groups = max(side, -(-len(data.items) // _MOST_PER_SIDE))
         by_popularity = np.argsort(-data.item_counts, kind="stable")
         place, group = np.divmod(np.arange(len(data.items)), groups)

@@ -24,7 +24,7 @@ from penchant.models.audience import audience_for
 from penchant.models.baskets import Baskets
 from penchant.models.generic import Explanation
 from penchant.models.lists import ListRules, best_of, make_lists
-from penchant.models.model import Model
+from penchant.models.model import Model, setting_text
 from penchant.models.run import Point
 from penchant.models.scorer import Scorer
 from penchant.records import Record, expect
@@ -53,6 +53,13 @@ class Recommender(Record):
 
     def __repr__(self) -> str:
         return f"<Recommender: {self.model.label} on {repr(self.data).removeprefix('<Interactions: ')}"
+
+    def _repr_html_(self) -> str:
+        from penchant.notebook import as_html
+
+        settings = {name: setting_text(value) for name, value in self.model.settings.items()}
+        facts = {"settings": settings, "seed": self.seed} | self.details | {"learning_curve": self.learning_curve}
+        return as_html(repr(self)[1:-1], facts)
 
     @property
     def data(self) -> Interactions:
