@@ -65,8 +65,8 @@ def draw_drifts(
         for scale in range(scale_count):
             store(explained, (scale, 0), splat(0))
         state = fake_state = fake_drift = splat(0)
-        for place in range(np.uint64(count)):
-            moment = np.uint64(begin) + place
+        for forth in range(count):
+            place, moment = np.uint64(forth), np.uint64(begin + forth)
             weight = seen = np.float32(0)
             for at in range(np.uint64(entry_starts[moment]), np.uint64(entry_starts[moment + np.uint64(1)])):
                 weight += other_roots[others[at]] ** 2
@@ -143,7 +143,7 @@ def drifts_at(
             while moment != end and (ticks[moment] <= asked[pair]) == (way > 0):
                 decay, nearest = load(decays, (gap_code(ticks[moment], latest), 0)), load(variances, 0)
                 pulled, plain = decay * pulled + pulls[moment] * nearest, decay * plain + nearest
-                latest, moment = np.int64(ticks[moment]), moment + way
+                latest, moment = ticks[moment], moment + way
             decay = load(decays, (gap_code(asked[pair], latest), 0))
             sums[pair, 0] += total(decay * pulled)
             sums[pair, 1] += total(decay * plain)

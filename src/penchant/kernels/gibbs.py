@@ -119,10 +119,10 @@ def draw_vectors(
             store(means, (row, lane), load(vectors, (row, lane)) + load(work, (_TO_MEAN, lane)))
         add_row(vectors, row, 1, work, _STEP)
         square = np.float32(0)
-        for at in range(np.uint64(begin), np.uint64(end)):
-            error = errors[entries[at]] - dot_rows(design, others[at], work, _STEP)
-            errors[entries[at]] = error
-            square += (error * other_roots[others[at]]) ** 2
+        for rating in range(np.uint64(begin), np.uint64(end)):
+            error = errors[entries[rating]] - dot_rows(design, others[rating], work, _STEP)
+            errors[entries[rating]] = error
+            square += (error * other_roots[others[rating]]) ** 2
         squares[row] = square
 
 

@@ -99,7 +99,7 @@ def _root(factors: Floats, shares: Floats) -> Doubles:
     """The Cholesky factor of the factors' second moments, with rows counted by their ratings."""
     weighted = factors * np.sqrt(shares, dtype=np.float64)
     moments = weighted.T @ weighted
-    return np.linalg.cholesky(moments + 1e-12 * (1 + np.trace(moments)) * np.eye(len(moments)))  # type: ignore[return-value]
+    return np.linalg.cholesky(moments + 1e-12 * (1 + np.trace(moments)) * np.eye(len(moments)))
 
 
 def _leading_axes(left_root: Doubles, right_root: Doubles, rank: int) -> tuple[Floats, Floats]:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from penchant.models.recommender import Recommender
 
 _BATCH = 8
+_RATINGS_FOR_MORE_FACTORS = (24, 150)
 _FEWEST_EPOCHS_FOR_KIN = 12
 
 
@@ -102,12 +103,13 @@ def with_described_items(data: Interactions) -> Interactions:
 def _usual_factors(data: Interactions) -> int:
     """More ratings for each user and item can tell more factors apart."""
     each = len(data) / (np.count_nonzero(data.user_counts) + np.count_nonzero(data.item_counts))
-    return int(np.clip(round(each / 2 / LANES), 1, 3)) * LANES - 1
+    return (1 + int(np.searchsorted(_RATINGS_FOR_MORE_FACTORS, each))) * LANES - 1
 
 
 def _usual_epochs(data: Interactions) -> int:
     """Most for data of middling size, where they cost little and the data can show what they gain."""
-    return int(np.clip(min(len(data) / 200, 160 * (1e6 / len(data)) ** 0.5), 48, 400))
+    work = len(data) + 15 * sum(data.shape)
+    return int(np.clip(min(len(data) / 200, 200 * (1e6 / work) ** 0.5), 48, 400))
 
 
 def _rank(factors: int) -> int:

@@ -80,7 +80,7 @@ def averages(own: Sparse, rows: Array, items: Array, pool: Sparse, damping: floa
     sources = (groups, items[order].astype(np.int32), *own.arrays, own.width, *pool.arrays)
     over_spans(average_pairs, row_spans(groups, 1 << 13), *sources, own.width + 1, np.float32(damping), in_order)
     means[order] = in_order
-    return means  # type: ignore[no-any-return]
+    return means
 
 
 def _nearest(posterior: Posterior, count: int) -> Sparse:
@@ -105,7 +105,7 @@ def _agreement(pool: Sparse, own: Sparse) -> Floats:
     products, shared = np.empty((2, len(pool.columns)), np.float32)
     known = (*by_item.arrays, by_item.width, pool.starts, pool.columns)
     over_spans(measure_overlaps, row_spans(pool.starts, 1 << 12), *known, products, shared)
-    correlations = products / (shared + _AGREEMENT_SHRINKAGE) / max(np.mean(by_item.values**2), 1e-12)
+    correlations = products / (shared + _AGREEMENT_SHRINKAGE) / max(float(np.mean(by_item.values**2)), 1e-12)
     raters = by_item.counts + 1.0
     overlaps = (shared + 1) / np.sqrt(raters[pool.rows] * raters[pool.columns])
-    return (np.exp(_AGREEMENT_WEIGHT * np.clip(correlations, -0.5, 0.5)) * np.sqrt(overlaps)).astype(np.float32)
+    return np.asarray(np.exp(_AGREEMENT_WEIGHT * np.clip(correlations, -0.5, 0.5)) * np.sqrt(overlaps), np.float32)

@@ -13,6 +13,7 @@ from penchant.models.shapes.vectors import dot_products
 from penchant.sparse import Sparse
 
 _ROUNDS = 4
+_NEW_SHARE = 0.01
 _HALF_TRUSTED_AT = 5
 _ATTRIBUTE_PENALTY = 10.0
 
@@ -73,9 +74,13 @@ def solve(
     return Solution(vectors, noises, errors)
 
 
-def like_the_rarest(values: Floats, counts: Longs) -> Floats:
-    """What to expect of a row with no ratings: a mean in which those with the fewest count most."""
-    weights = np.where(counts > 0, np.maximum(counts, 1) ** -2.0, 0)
+def of_a_stranger(values: Floats, counts: Longs) -> Floats:
+    """What to expect of a row with no ratings, which is either obscure or new.
+
+    The obscure are like the rows with one rating, and bring as many ratings as those do (Good and Turing). The new are
+    like the row behind any rating.
+    """
+    weights = (counts == 1) + _NEW_SHARE * counts
     return np.asarray((weights / weights.sum()).astype(np.float32) @ values)
 
 
@@ -88,5 +93,5 @@ def from_attributes(vectors: Floats, counts: Longs, features: Sparse) -> Floats:
         moments: Doubles = (weighted @ matrix).toarray() - trust.sum() * np.outer(centre, centre)
         moments[np.diag_indices_from(moments)] += _ATTRIBUTE_PENALTY
         guesses[:] = matrix @ np.linalg.solve(moments, weighted @ vectors - np.outer(centre, trust @ vectors))
-    guesses += like_the_rarest(vectors - guesses, counts)
+    guesses += of_a_stranger(vectors - guesses, counts)
     return guesses

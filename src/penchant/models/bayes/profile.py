@@ -8,7 +8,7 @@ import numpy as np
 from penchant.arrays import Floats, Longs
 from penchant.models.bayes.average import SideAverage
 from penchant.models.bayes.drift import Clock
-from penchant.models.bayes.newcomers import like_the_rarest
+from penchant.models.bayes.newcomers import of_a_stranger
 from penchant.records import Record, expect, floats
 
 
@@ -30,8 +30,8 @@ class Profile(Record):
         rated = counts > 0
         bands, sizes = np.unique(np.log2(counts[rated]).astype(int), return_inverse=True, return_counts=True)[1:]
         return cls(
-            stranger=like_the_rarest(average.vectors, counts),
-            noise=float(like_the_rarest(average.noises, np.minimum(counts, 1))),
+            stranger=of_a_stranger(average.vectors, counts),
+            noise=float(average.noises[rated].mean()),
             counts=np.r_[0, np.bincount(bands, counts[rated]) / sizes].astype(np.float32),
             doubts=np.r_[average.prior_doubt, np.bincount(bands, average.doubts[rated]) / sizes].astype(np.float32),
             clock=replace(drift.clock, variances=average.variances) if drift else None,

@@ -78,7 +78,7 @@ class Scale(Record):
             return spreads * np.float32(self.spread)
         values = self.standardised(self.values)
         means, squares = (self.expected(scores, spreads, cuts, rows, each) for each in (values, values**2))
-        return np.sqrt(np.maximum(squares - means**2, np.float32(1e-8))) * np.float32(self.spread)
+        return np.sqrt(np.maximum(squares - means**2, np.float32(1e-8))) * np.float32(self.spread)  # type: ignore[no-any-return]
 
     def reaches(self, scores: Floats, spreads: Floats, cuts: Floats, rows: Array) -> Floats:
         """How many standard deviations around the mean hold each of `LEVELS` of such ratings, taken together.
@@ -91,7 +91,7 @@ class Scale(Record):
         distances = (np.abs(self.values[:, None] - self.expected(*known)) / self.deviations(*known)).ravel()
         shares = np.concatenate([self.expected(*known, step) for step in np.eye(len(self.values))], dtype=np.float64)
         order = np.argsort(distances)
-        return np.interp(LEVELS, np.cumsum(shares[order]) / len(scores), distances[order]).astype(np.float32)
+        return np.asarray(np.interp(LEVELS, np.cumsum(shares[order]) / len(scores), distances[order]), np.float32)
 
     def check(self) -> None:
         super().check()
