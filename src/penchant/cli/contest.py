@@ -7,9 +7,10 @@ import typer
 from penchant import registry
 from penchant.cli.data_options import DataSource, Reader, reads_data
 from penchant.cli.options import Format, FormatName, Output, Settings, Threads, parse_settings
+from penchant.cli.rule_options import sets_rules
 from penchant.contest import require_contest
 from penchant.contest.headlines import headline
-from penchant.contest.rules import Rules, parse_deadline, spoken
+from penchant.contest.rules import Rules, spoken
 from penchant.errors import PenchantError
 from penchant.reporting import counted, notice, remark
 
@@ -24,32 +25,14 @@ Place = Annotated[str, typer.Argument(metavar="URL|DIR", help="The contest's add
 Token = Annotated[str, typer.Option(envvar="PENCHANT_TEAM_TOKEN", help="The token that your team got on registering.")]
 
 
-def percent(text: str) -> float:
-    return 0.0 if text.lower() == "none" else float(text.removesuffix("%"))
-
-
-Title = Annotated[str | None, typer.Option(help="The name on the contest's pages.")]
-PerDay = Annotated[int | None, typer.Option(help="Submissions for each team in any 24 hours. By default 1.")]
-Decimals = Annotated[int | None, typer.Option(help="Scores are shown and compared to this many. By default 4.")]
-Deadline = Annotated[str | None, typer.Option(metavar="WHEN", help="2030-05-31 (UTC), 2030-05-31T17:00+02:00 or none.")]
-GrandPrize = Annotated[
-    float | None, typer.Option(parser=percent, help="The improvement that opens the last call, or none. By default 10.")
-]
-LastCallDays = Annotated[float | None, typer.Option(help="The length of the last call. By default 30.")]
-ProgressPrize = Annotated[
-    float | None,
-    typer.Option(parser=percent, help="The gain on the last mark that wins a prize, or none. By default 1."),
-]
-ProgressDays = Annotated[float | None, typer.Option(help="The period of progress prizes. By default 7.")]
-Merges = Annotated[bool | None, typer.Option("--merges/--no-merges", help="Whether teams may merge. By default yes.")]
-
-
 @contest.command()
 @reads_data
+@sets_rules
 def create(
     read: Reader,
     data: DataSource,
     folder: Folder,
+    typed_rules: dict[str, Any],
     reference: Annotated[
         str, typer.Option("-m", "--reference", help="The model that sets the score to beat.")
     ] = "baseline",
@@ -58,21 +41,12 @@ def create(
     layout: Annotated[Literal["csv", "prize"], typer.Option(help="prize writes the Netflix Prize's formats.")] = "csv",
     publish_items: Annotated[bool, typer.Option("--publish-items", help="Give teams the titles and genres.")] = False,
     roster: Annotated[Path | None, typer.Option(metavar="FILE", help="Who may register, one a line.")] = None,
-    title: Title = None,
-    per_day: PerDay = None,
-    decimals: Decimals = None,
-    deadline: Deadline = None,
-    grand_prize: GrandPrize = None,
-    last_call_days: LastCallDays = None,
-    progress_prize: ProgressPrize = None,
-    progress_days: ProgressDays = None,
-    merges: Merges = None,
     seed: Annotated[int, typer.Option(min=0, help="For the models. The split's own seed is always secret.")] = 0,
     threads: Threads = None,
     format: Format = None,
 ) -> None:
     """Split ratings into public files and a secret judging file, and set the score to beat."""
-    rules = Rules(**_typed_rules(locals()))
+    rules = Rules(**typed_rules)
     require_contest()
     from penchant.cli.output import emit_facts
     from penchant.contest import creation
@@ -167,7 +141,7 @@ def board(
     """Show the leaderboard or, after the close, the final results."""
     with _reached(place) as reached:
         facts = reached.board()
-    _emit_rows(facts["board"] if quiz else facts.get("results", facts["board"]), facts["decimals"], format, output)
+    _emit_rows(facts["board" if quiz or facts["status"] != "closed" else "results"], facts["decimals"], format, output)
     remark(headline(facts))
 
 
@@ -184,25 +158,13 @@ def merge(
 
 
 @contest.command()
-def rules(
-    folder: Folder,
-    title: Title = None,
-    per_day: PerDay = None,
-    decimals: Decimals = None,
-    deadline: Deadline = None,
-    grand_prize: GrandPrize = None,
-    last_call_days: LastCallDays = None,
-    progress_prize: ProgressPrize = None,
-    progress_days: ProgressDays = None,
-    merges: Merges = None,
-    format: Format = None,
-) -> None:
+@sets_rules
+def rules(folder: Folder, typed_rules: dict[str, Any], format: Format = None) -> None:
     """Show or change the rules. Prizes and decimals are fixed once a team has submitted."""
-    changes = _typed_rules(locals())
     from penchant.cli.output import emit_facts
 
     with _own(folder) as held:
-        current = held.change_rules(**changes) if changes else held.standings().rules
+        current = held.change_rules(**typed_rules) if typed_rules else held.standings().rules
     emit_facts(asdict(current) | {"deadline": spoken(current.deadline) if current.deadline else None}, format)
 
 
@@ -259,11 +221,6 @@ def _reached(place: str) -> "Contest | RemoteContest":
     if not Path(place).expanduser().is_dir():
         raise PenchantError(f"{place} is not a contest's folder, nor an address such as http://127.0.0.1:8000.")
     return _own(Path(place))
-
-
-def _typed_rules(arguments: dict[str, Any]) -> dict[str, Any]:
-    typed = {name: arguments[name] for name in asdict(Rules()) if arguments[name] is not None}
-    return typed | {"deadline": parse_deadline(typed["deadline"])} if "deadline" in typed else typed
 
 
 def _shown(facts: dict[str, Any], decimals: int) -> dict[str, Any]:

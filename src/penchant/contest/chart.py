@@ -30,7 +30,8 @@ def progress_chart(standings: Standings, steps: list[dict[str, Any]]) -> dict[st
     def height(gain: float) -> float:
         return round(100 * (top - gain / tick) / (top - bottom), 2)
 
-    dots, records = [], []
+    dots: list[Mark] = []
+    records: list[Mark] = []
     for step, gain in zip(steps, gains, strict=True):
         across = (datetime.fromisoformat(step["time"]).timestamp() - start) / span
         label = f"{step['team']}: {step['quiz']:.{rules.decimals}f} at {spoken(step['time'])}"

@@ -154,7 +154,10 @@ class Contest:
         else:
             facts = standings.facts()
             won = [prize["team"] for prize in facts["progress_prizes"]]
-            rows = [row | {"progress_prizes": won.count(row["team"])} for row in facts.get("results", facts["board"])]
+            rows = [
+                row | {"progress_prizes": won.count(row["team"])}
+                for row in facts["results" if standings.is_closed else "board"]
+            ]
             if winner := facts.get("winner"):
                 rows = [row | {"grand_prize": winner["grand_prize"] and row["rank"] == 1} for row in rows]
         if not self.setup.roster:

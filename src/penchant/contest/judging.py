@@ -13,7 +13,7 @@ from penchant.errors import DamagedFileError
 from penchant.evaluation.metrics import rmse
 
 _FILE = "judging.csv"
-_SCHEMA = pl.Schema({"user": pl.Int64, "item": pl.Int64, "rating": pl.Float64, "set": pl.Enum(["quiz", "test"])})
+_SCHEMA = pl.Schema({"user": pl.Int64(), "item": pl.Int64(), "rating": pl.Float64(), "set": pl.Enum(["quiz", "test"])})
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,6 @@ class Judging:
 
     def scores(self, predictions: Array, scale: Sequence[float]) -> tuple[float, float]:
         """The quiz and test RMSE. Without clipping, one huge prediction would spell out its row's rating and set."""
-        clipped = np.clip(predictions, *scale)
+        clipped = np.clip(predictions, min(scale), max(scale))
         ratings, in_quiz = self.rows["rating"].to_numpy(), (self.rows["set"] == "quiz").to_numpy()
         return rmse(ratings[in_quiz], clipped[in_quiz]), rmse(ratings[~in_quiz], clipped[~in_quiz])
