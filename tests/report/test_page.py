@@ -40,7 +40,7 @@ def test_users_text_stays_text(awkward_page):
 
 
 def test_no_user_is_named(awkward_page):
-    assert "A typical user, with 21 ratings" in awkward_page or "A heavy user, with 21 ratings" in awkward_page
+    assert "A heavy user, with 21 ratings" in awkward_page
     assert "example.com" not in awkward_page
 
 
@@ -62,9 +62,8 @@ def test_simulated_data_is_labelled_on_the_page_and_in_each_picture(awkward_page
     assert "imulated" not in awkward_page + "".join(drawn_text(awkward_page))
 
 
-def test_the_page_does_not_grow_with_the_data():
-    small, large = (report.html(penchant.simulate(size)) for size in (3000, 300_000))
-    assert len(large) < 1.5 * len(small) < 1_000_000
+def test_the_page_holds_no_mark_for_each_user_or_item():
+    assert len(report.html(penchant.simulate(300_000, users=40_000, items=10_000))) < 400_000
 
 
 @pytest.mark.parametrize(

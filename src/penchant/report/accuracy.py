@@ -10,6 +10,7 @@ from penchant.data.pairs import Pairs
 from penchant.errors import SettingError
 from penchant.evaluation.exams import HeldOut
 from penchant.evaluation.table import figure
+from penchant.evaluation.tally import Tally
 from penchant.models.lists import ListRules, make_lists
 from penchant.report.charts import (
     BLUE,
@@ -31,6 +32,7 @@ from penchant.reporting import counted
 _NAMES = {"rmse": "RMSE", "ndcg": f"nDCG@{RUBRIC.n}", "recall": f"recall@{RUBRIC.n}"}
 _BANDS, _CALIBRATION_GROUPS = 6, 20
 _FEWEST_ROWS, _LEAST_SHARE = 20, 0.01
+_FEWEST_USERS = 20
 _SIGNIFICANT = 0.05
 
 
@@ -82,7 +84,8 @@ def error_by_activity(trial: Trial, side: Side = "user") -> Chart:
     for band in np.flatnonzero(np.bincount(bands) >= max(_FEWEST_ROWS, _LEAST_SHARE * len(bands))):
         exam = HeldOut(test.select(bands == band))
         own, other = (exam.sat_by(each, rubric) for each in (model, trial.models[reference]))
-        if (bounds := own[metric].interval() if metric in own else None) is not None:
+        tally = own.get(metric, Tally())
+        if np.count_nonzero(tally.weights) >= _FEWEST_USERS and (bounds := tally.interval()):
             low, high = np.sqrt(bounds) if metric == "rmse" else bounds
             found.append((names[band], figure(own, metric), low, high, figure(other, metric)))
     if len(found) < 2:
@@ -94,7 +97,7 @@ def error_by_activity(trial: Trial, side: Side = "user") -> Chart:
         f"{figures[-1]:.3f} for those with {names[-1]}. The band is a 95% interval."
     )
     if metric == "recall":
-        caption += " Recall is the share of a user's hidden picks that their list holds."
+        caption += " Recall is the share of a user's hidden picks of such items that their list holds."
     heading = f"{'Error' if model.rates else 'Lists'} by {'user activity' if is_users else 'item popularity'}"
     chart, axes = new_chart(data, heading, caption, x=f"the {side}'s {noun}s in training", y=_axis_name(metric))
     places = range(len(names))
@@ -144,12 +147,12 @@ def _of_places(trial: Trial) -> Chart:
     wanted = pairs.users.astype(np.int64) * width + pairs.items
     hits = (np.isin(users[:, None].astype(np.int64) * width + lists, wanted) & (lists >= 0)).mean(axis=0)
     caption = (
-        f"The first item in a list was among the user's hidden picks {percent(hits[0])} of the time, and item "
-        f"{len(hits)} {percent(hits[-1])} of the time, over {len(users):,} users. If order matters, the bars fall."
+        f"The first item in a list was among the user's hidden picks {percent(hits[0])} of the time, and the last "
+        f"{percent(hits[-1])}, over {counted(len(users), 'user')}. The better the order, the faster the bars fall."
     )
     chart, axes = new_chart(scorer.data, "Hits by place in the list", caption, x="place", y="share of lists")
     axes.bar(np.arange(len(hits)) + 1, hits, 0.8, color=BLUE)
-    axes.locator_params(axis="x", integer=True)
+    axes.set_xticks([1, *range(5, len(hits) + 1, 5)])
     axes.yaxis.set_major_formatter(percents())
     return chart
 

@@ -108,6 +108,7 @@ def factor_ends(model: Recommender, factor: int = 1) -> Chart:
     axes.barh(rows, places[shown], 0.7, color=[ORANGE] * each + [BLUE] * each, alpha=0.85)
     for row, place, name in zip(rows, places[shown], item_names(data, factors.items[shown]), strict=True):
         offset, side = (-6, "right") if place > 0 else (6, "left")
+        short = label(name, 34 if name.isupper() else 42)
         axes.annotate(
             label(name, 38),
             (0, row),
@@ -134,8 +135,11 @@ def _name_points(chart: Chart, axes: Axes, points: Doubles, names: list[str]) ->
                 label(name, 34), tuple(point), (0, 6), textcoords="offset points", ha="center", color=INK, size=9
             )
             text.set_in_layout(False)
+            box = text.get_window_extent()
+            if box.x0 < axes.bbox.x0 or box.x1 > axes.bbox.x1:
+                text.set_horizontalalignment("left" if box.x0 < axes.bbox.x0 else "right")
             box = text.get_window_extent().padded(3)
-            if len(taken) == _MOST_LABELS or box.count_overlaps(taken) or box.x0 < 0 or box.x1 > chart.bbox.x1:
+            if len(taken) == _MOST_LABELS or box.count_overlaps(taken):
                 text.remove()
             else:
                 text.set_bbox({"facecolor": "white", "alpha": 0.65, "linewidth": 0, "pad": 0.5})

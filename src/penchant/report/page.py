@@ -85,7 +85,9 @@ def html(
 def _about_data(data: Interactions) -> dict[str, Any]:
     facts = summarise(data)
     users, items = (int(np.count_nonzero(counts)) for counts in (data.user_counts, data.item_counts))
-    tiles = {f"{row_noun(data)}s": f"{len(data):,}", "users": f"{users:,}", "items": f"{items:,}"}
+    tiles = {f"{row_noun(data)}s": f"{len(data):,}"}
+    for name, count in {"users": users, "items": items}.items():
+        tiles[name if count == facts[name] else f"{name} with a {row_noun(data)}, of {facts[name]:,}"] = f"{count:,}"
     if data.kind == "ratings":
         tiles["mean rating, from {:g} to {:g}".format(*data.scale)] = f"{data.mean:.2f}"
     if "orders" in facts:

@@ -50,7 +50,7 @@ def histogram(data: Any) -> Chart:
         if np.count_nonzero(shares) < 2:
             raise NothingToPlotError("Every pick has the same count, so there is no histogram to draw.")
         caption = (
-            f"A pick is one user and one item, with all its units or plays added up. Half have a count of "
+            "A pick's count is all its units or plays, added up. Half have a count of "
             f"{levels[np.searchsorted(shares.cumsum(), 0.5)]:,.6g} or less, and the largest is {levels[-1]:,.10g}."
         )
         chart, axes = new_chart(data, "The size of a pick", caption, x="count", y="share of picks")

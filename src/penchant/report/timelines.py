@@ -63,15 +63,16 @@ class _Periods:
 
 def activity_by_date(data: Any) -> Chart:
     """How many ratings or purchases each period saw."""
-    data = _timed(data)
+    data = as_interactions(data)
     log, noun, dated = data.log, "ratings" if data.kind == "ratings" else "purchases or plays", _is_dated(data)
     if log is not None and log.times is not None:
         # A row keeps only the time of the last purchase. The log has them all.
-        bought = log.take(log.values > 0)
-        times = log.times[log.values > 0]
-        periods = _Periods.of([(bought.items, times, bought.values)], int(times.min()), int(times.max()), dated=dated)
+        bought = log.values > 0
+        times, noun = log.times[bought], noun if log.orders is None else "order lines"
+        span = (int(times.min()), int(times.max())) if len(times) else None
+        periods = _Periods.of([(log.items[bought], times, log.values[bought])], *_checked(span), dated=dated)
     else:
-        periods = _Periods.of(_rows(data), *_span(data), dated=dated)
+        periods = _Periods.of(_rows(data), *_checked(data.time_span), dated=dated)
     busiest, places = int(periods.counts.argmax()), _moments(periods.starts, dated)
     began = np.datetime_as_string(places[busiest], "D" if periods.length >= DAY else "m") if dated else places[busiest]
     caption = (
@@ -89,9 +90,9 @@ def activity_by_date(data: Any) -> Chart:
 
 def rating_by_date(data: Any) -> Chart:
     """The mean rating in each period."""
-    data = _timed_ratings(data)
+    data = _ratings(data)
     dated = _is_dated(data)
-    periods = _Periods.of(_rows(data), *_span(data), dated=dated)
+    periods = _Periods.of(_rows(data), *_checked(data.time_span), dated=dated)
     caption = (
         "The earliest quarter or so of the ratings average {:.2f}, and the latest {:.2f}. "
         "A larger dot stands for more ratings, and the dashed line is the mean of all."
@@ -104,8 +105,8 @@ def rating_by_date(data: Any) -> Chart:
 
 def rating_by_item_age(data: Any) -> Chart:
     """The mean rating by the time since the item was first rated."""
-    data = _timed_ratings(data)
-    (first, last), dated = _span(data), _is_dated(data)
+    data = _ratings(data)
+    (first, last), dated = _checked(data.time_span), _is_dated(data)
     born = np.full(len(data.items), last)
     for items, times, _ in _rows(data):
         np.minimum.at(born, items, times)
@@ -129,19 +130,14 @@ def _rows(data: Interactions) -> Iterator[tuple[Array, Longs, Doubles]]:
         yield data.item_codes[rows], data.times.seconds(rows), data.values.exact(rows)
 
 
-def _span(data: Interactions) -> tuple[int, int]:
-    return data.time_span or (0, 0)
-
-
-def _timed(source: Any) -> Interactions:
-    data = as_interactions(source)
-    if len(set(_span(data))) < 2:
+def _checked(span: tuple[int, int] | None) -> tuple[int, int]:
+    if span is None or span[0] == span[1]:
         raise NothingToPlotError("This plot needs rows from different times. Name their column with time_column.")
-    return data
+    return span
 
 
-def _timed_ratings(source: Any) -> Interactions:
-    if (data := _timed(source)).kind != "ratings":
+def _ratings(source: Any) -> Interactions:
+    if (data := as_interactions(source)).kind != "ratings":
         raise NothingToPlotError("This plot needs ratings, and the data was read as purchases or plays.")
     return data
 

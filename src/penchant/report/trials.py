@@ -18,6 +18,7 @@ from penchant.evaluation.plans import plan_test, probe_for, two_way
 from penchant.evaluation.split import as_interactions, generator
 from penchant.evaluation.table import Entry, results_table
 from penchant.models.recommender import Recommender
+from penchant.report.charts import row_noun
 from penchant.reporting import counted, tracked
 from penchant.threads import using_threads
 
@@ -76,9 +77,8 @@ def trial(
         data, sampling = _sampled(data, max_rows, seed)
         kind, (train, held) = two_way(split, data, seed, 0.1)
         probe = probe_for(kind)
-        method = (
-            f"{sampling}{_HELD_OUT[kind]}: {len(held):,} in all. Each model was trained on the other {len(train):,}."
-        )
+        hidden, shown = (counted(len(part), row_noun(data)) for part in (held, train))
+        method = f"{sampling}{_HELD_OUT[kind]}: {hidden} in all. Each model was trained on the {shown} that remained."
         if isinstance(model, Recommender):
             method += " The saved model may have seen the hidden rows, so its settings were trained afresh for this."
     else:
