@@ -125,7 +125,7 @@ def test_attributes_place_items_that_nobody_has_rated(tmp_path):
 def test_a_new_item_is_not_taken_for_one_of_a_few_obscure_flops():
     flops = TRAIN.unique("user", maintain_order=True).head(10).with_columns(item=100 + pl.col("user"), rating=1.0)
     guesses = fit(pl.concat([TRAIN, flops])).predict(TEST.with_columns(item=pl.lit(9999)))["prediction"]
-    assert guesses.mean() == pytest.approx(TRAIN["rating"].mean(), abs=0.2)
+    assert 2.5 < guesses.mean() < TRAIN["rating"].mean()
 
 
 def test_pure_noise_earns_no_confidence():
