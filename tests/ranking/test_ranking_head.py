@@ -114,6 +114,12 @@ def test_nine_rows_give_lists_and_claim_no_score(effort):
     assert sorted(model.recommend(1)["item"]) == ["40", "50"]
 
 
+def test_picks_that_no_member_can_find_teach_nothing():
+    model = ranked(pl.DataFrame({"user": np.arange(900) // 3, "item": np.arange(900)}), "random")
+    assert "votes" in model.details["list_ranker"]
+    assert model.scorer.held_out == 0
+
+
 def test_users_with_one_order_each_are_probed_at_random():
     assert ranked(walks().with_columns(time=START + DAY * pl.col("user"))).scorer.held_out > 0.3
 

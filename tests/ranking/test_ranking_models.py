@@ -162,3 +162,13 @@ def test_a_new_item_goes_to_people_like_its_first_buyers(name):
     updated = model.update(pl.DataFrame({"user": range(0, 120, 4), "item": 500}))
     assert (updated.audience(500, 20)["user"] % 4 == 0).mean() > 0.9
     assert (updated.similar(500, 5)["item"] % 4 == 0).all()
+
+
+@pytest.mark.parametrize("name", PERSONAL)
+@pytest.mark.parametrize(("users", "items"), [(1, 400), (400, 1), (150, 150)])
+def test_data_in_which_everyone_picked_everything_gives_finite_scores(name, users, items):
+    user, item = np.divmod(np.arange(users * items), items)
+    model = penchant.model(name).fit(pl.DataFrame({"user": user, "item": item, "time": START + DAY * item}))
+    updated = model.update(pl.DataFrame({"user": [0, 999], "item": [999, 0]}))
+    assert np.isfinite(all_scores(updated)).all()
+    assert len(updated.recommend(999, 1, explain=True)) == 1

@@ -16,7 +16,8 @@ from penchant.threads import parallel_map
 
 _JUDGED_SHARE, _MOST_JUDGED = 0.25, 1_500
 _LISTS_TO_COMPARE = 500
-_FEWEST_STEPS = 200
+_FEWEST_LISTS, _FEWEST_STEPS = 40, 200
+_NETWORK = "a network"
 _TRACE_OF_POPULARITY = 0.05
 
 
@@ -30,14 +31,11 @@ class Teaching:
 
 def untaught_head(panel: Panel) -> RankingHead:
     """With too few users to learn from or to judge by, the members' votes order the list."""
-    weights = np.zeros(panel.width)
-    weights[[place.start + view for place, view in zip(panel.places, panel.lead_views, strict=True)]] = panel.votes
-    weights[panel.facts_place.start] = _TRACE_OF_POPULARITY
     return RankingHead(
         data=panel.data,
         panel=panel,
         scaling=scaling_for(panel, np.flatnonzero(panel.data.user_counts).astype(np.int32)),
-        network=RankingNetwork.linear(weights),
+        network=_votes(panel),
         findings={"list_ranker": "the members' votes, as too few users have picks to hold out"},
     )
 
@@ -47,16 +45,19 @@ def taught_head(panel: Panel, new: HeldPicks, again: HeldPicks, run: Run, teachi
     scaling = scaling_for(panel, new.users)
     lessons = Lessons.of(panel, scaling, new, again)
     judged, taught = np.split(np.arange(len(new.users)), [min(int(_JUDGED_SHARE * len(new.users)), _MOST_JUDGED)])
-    network = _fitted(lessons, new.users[judged], run, min(teaching.networks, 2), teaching.steps)
+    if np.count_nonzero((lessons.gains[taught] > 0).any(axis=1)) < _FEWEST_LISTS:
+        network, ranker = _votes(panel), "the members' votes, as they found too few of the held-out picks"
+    else:
+        network, ranker = _fitted(lessons, new.users[judged], run, min(teaching.networks, 2), teaching.steps), _NETWORK
     features = lessons.features[judged].astype(np.float32)
-    gains, ranker = lessons.judge(judged, network.scores(features)), "a network"
+    gains = lessons.judge(judged, network.scores(features))
     columns = [_best_column(lessons, taught[:_LISTS_TO_COMPARE], place) for place in panel.places]
     alone = [lessons.judge(judged, features[:, :, column]) for column in columns]
     best = int(np.argmax([each.mean() for each in alone]))
     if is_clear_lead(alone[best] - gains):
         network, gains = RankingNetwork.linear(np.arange(panel.width) == columns[best]), alone[best]
         ranker = f"{panel.names[best]} alone, which did better than a network"
-    elif teaching.networks > 1:
+    elif ranker == _NETWORK and teaching.networks > 1:
         network = _fitted(lessons, new.users[:0], run, teaching.networks, teaching.steps)
     ndcg, popular = float(gains.mean()), float(_popular_gains(new.take(judged)).mean())
     members = {
@@ -75,10 +76,15 @@ def taught_head(panel: Panel, new: HeldPicks, again: HeldPicks, run: Run, teachi
     )
 
 
+def _votes(panel: Panel) -> RankingNetwork:
+    weights = np.zeros(panel.width)
+    weights[[place.start + view for place, view in zip(panel.places, panel.lead_views, strict=True)]] = panel.votes
+    weights[panel.facts_place.start] = _TRACE_OF_POPULARITY
+    return RankingNetwork.linear(weights)
+
+
 def _fitted(lessons: Lessons, left_out: Array, run: Run, networks: int, most_steps: int) -> RankingNetwork:
     taught = np.flatnonzero((lessons.gains > 0).any(axis=1) & ~np.isin(lessons.users, left_out))
-    if not len(taught):
-        return RankingNetwork.linear(np.zeros(lessons.features.shape[2]))
     # About ten passes over the lists.
     steps = int(np.clip(len(taught) // 3, _FEWEST_STEPS, most_steps))
 

@@ -23,6 +23,7 @@ from penchant.threads import over_spans, row_spans
 
 _SETTLING_EPOCHS = 10
 _MOST_RIVALS = 64
+_FEWEST_POSSIBLE_RIVALS = 300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +93,8 @@ class BPR(Model):
         return with_chosen_recency(data, run, lambda rows: self._fit(rows, run), self.recency)
 
     def _fit(self, data: Interactions, run: Run) -> PairwiseScorer:
-        preference, grid = Preference.of(data, count_weight=self.count_weight), Grid.of(data, run.kernel_seed())
+        preference = Preference.of(data, count_weight=self.count_weight)
+        grid = Grid.of(data, run.kernel_seed(), fewest_in_group=_FEWEST_POSSIBLE_RIVALS)
         # The more items there are for each one that a user picks, the less a random one has to teach.
         rivals = self.rivals or int(np.clip(len(data.items) * len(data.users) / len(data) / 25, 2, 16))
         strengths = preference.of_values(data.values.levels)

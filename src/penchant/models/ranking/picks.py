@@ -35,7 +35,8 @@ class Background:
     def of(cls, vectors: Floats, weight: float, penalty: float) -> Self:
         gram = sum(over_spans(lambda first, last: vectors[first:last].T @ vectors[first:last], _blocks(vectors)))
         shared = weight * np.asarray(gram, np.float64)
-        least = max(_LEAST_PENALTY, 1e-5 * np.trace(shared) / len(shared))
+        # Rounding can leave a matrix of low rank with slightly negative eigenvalues.
+        least = max(_LEAST_PENALTY, 1e-5 * np.trace(shared))
         there = np.linalg.cholesky(shared + max(penalty, least) * np.eye(len(shared)))
         back = np.linalg.inv(there).astype(np.float32)
         return cls(_times(vectors, back.T, aligned_zeros(*vectors.shape)), there.astype(np.float32), back)
