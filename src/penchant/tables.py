@@ -12,17 +12,33 @@ from penchant.files import replacing
 from penchant.reporting import printable
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_RUNS_SOMETHING = r"^\s*=|^\s*[+\-@][\s\S]*[(|!]"
+"""A formula proper, a call of a function, or a link to another program. `@ann` and `-x7Qa` are none of these."""
+_IDS = ("user", "item", "neighbour", "document", "query")
 _NUMBER = r"^[+\-]?(\d+\.?\d*|\.\d+)([eE][+\-]?\d+)?$"
 
 
 def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
-    """Ready for CSV: lists joined by `|`, and an apostrophe before text that a spreadsheet would run."""
+    """Ready for CSV: lists joined by `|`, and an apostrophe before text that a spreadsheet would run.
+
+    Ids have to join with the user's own tables, so they change only if they would really run something.
+    """
     lists = [name for name, dtype in frame.schema.items() if dtype in (pl.List, pl.Array)]
     frame = frame.with_columns(pl.col(name).cast(pl.List(pl.String)).list.join("|") for name in lists)
-    frame = frame.with_columns(pl.col(pl.Categorical).cast(pl.String))
-    text = pl.col(pl.String)
-    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-    return frame.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep())
+    frame = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+    return frame.with_columns(_as_text(name) for name, dtype in frame.schema.items() if dtype == pl.String)
+
+
+def changed_ids(frame: pl.DataFrame) -> bool:
+    """Whether `spreadsheet_safe` changes any id."""
+    ids = (column for column in frame.iter_columns() if column.name in _IDS and not column.dtype.is_numeric())
+    return any(column.cast(pl.String).str.contains(_RUNS_SOMETHING).any() for column in ids)
+
+
+def _as_text(name: str) -> pl.Expr:
+    text = pl.selectors.by_name(name).as_expr()
+    runs = text.str.contains(_RUNS_SOMETHING if name in _IDS else _FORMULA) & ~text.str.contains(_NUMBER)
+    return pl.when(runs).then("'" + text).otherwise(text).alias(name)
 
 
 def text_table(frame: pl.DataFrame) -> str:

@@ -30,7 +30,7 @@ def rebuilt_whole(old, new):
     [
         ("ratings", [1, 3, 5], [0.5, 3, 4]),
         ("ratings", [1, 3, np.nan], [2, np.nan]),
-        ("ratings", range(250), range(250, 900)),
+        ("ratings", range(250), np.arange(250) + 0.5),
         ("implicit", [1, 2, -1], [1, 5, -2]),
     ],
 )

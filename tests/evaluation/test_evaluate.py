@@ -153,7 +153,7 @@ def test_jobs_survive_the_trip_to_another_process(data, kind):
             work, copy = pickle.loads(pickle.dumps((function, task)))
             yield pickle.loads(pickle.dumps(work(copy)))
 
-    options = {"split": kind, "folds": 2, "max_users": 20}
+    options = {"split": kind, "folds": 2 if kind == "k-fold" else None, "max_users": 20}
     assert one(SMALL, data, executor=shipped, **options) == one(SMALL, data, **options)
 
 

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -39,8 +40,10 @@ def evaluate(
     settings: Settings = None,
     test: Annotated[str | None, typer.Option(metavar="FILE", help="Train on all of DATA and test on this.")] = None,
     split: Annotated[str | None, typer.Option(metavar="KIND", help=_SPLITS)] = None,
-    share: Annotated[float, typer.Option(help="The share of rows, or of users, that a split holds out.")] = 0.1,
-    folds: Annotated[int, typer.Option(min=2, help="For --split k-fold.")] = 5,
+    share: Annotated[
+        float | None, typer.Option(help="The share of rows, or of users, to hold out. By default 0.1.")
+    ] = None,
+    folds: Annotated[int | None, typer.Option(min=2, help="For --split k-fold. By default 5.")] = None,
     cut: Annotated[str | None, typer.Option(metavar="DATE", help="Test on everything from this moment on.")] = None,
     n: Count = 10,
     liked: Annotated[
@@ -96,12 +99,13 @@ def evaluate(
 
 
 def _named(name: str) -> "Model | Recommender":
+    from penchant import storage
     from penchant.evaluation.settings_file import read_settings
     from penchant.models.recommender import load
 
-    if name.endswith(".json"):
-        return read_settings(name)
-    return load(name) if name.endswith(".penchant") else registry.model(name)
+    if name in registry.model_names() or not (name.endswith((".json", ".penchant")) or Path(name).is_file()):
+        return registry.model(name)
+    return load(name) if name.endswith(".penchant") or storage.contents(name) else read_settings(name)
 
 
 def _with_settings(models: "list[Model | Recommender]", settings: dict[str, str]) -> "list[Model | Recommender]":

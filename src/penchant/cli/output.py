@@ -1,37 +1,47 @@
 """Results on standard output or in a file: a table for people, or CSV, JSON and Parquet for programs."""
 
+import gzip
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import polars as pl
 
+from penchant import storage
 from penchant.cli.options import FormatName
+from penchant.errors import SettingError
 from penchant.files import replacing
-from penchant.reporting import printable
-from penchant.tables import spreadsheet_safe, text_table, write_parquet_batches
+from penchant.reporting import notice, printable
+from penchant.tables import changed_ids, spreadsheet_safe, text_table, write_parquet_batches
+
+_JSON_LINES = (".jsonl", ".ndjson")
+_NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".feather", ".arrow")
 
 
 def emit(results: pl.DataFrame | Iterable[pl.DataFrame], format: FormatName | None, output: Path | None = None) -> None:
     """Write one frame, or the batches of one as they come."""
     batches = iter([results] if isinstance(results, pl.DataFrame) else results)
-    suffix = output.suffix.lower() if output else None
+    suffix = _suffix(output)
     if output and suffix == ".parquet":
         write_parquet_batches(batches, output)
         return
-    format = format or ("table" if suffix is None else "json" if suffix == ".json" else "csv")
+    format = format or ("table" if suffix is None else "json" if suffix in (".json", *_JSON_LINES) else "csv")
+    write_csv = partial(_write_csv, separator="\t" if suffix == ".tsv" else ",")
+    write_json = _write_json_lines if suffix in _JSON_LINES else _write_json
     # Take the first batch before writing, so that a refusal comes with no output.
     batches = chain([next(batches)], batches)
     with _destination(output) as stream:
-        {"table": _write_table, "csv": _write_csv, "json": _write_json}[format](batches, stream)
+        {"table": _write_table, "csv": write_csv, "json": write_json}[format](batches, stream)
 
 
 def emit_facts(facts: Mapping[str, Any], format: FormatName | None, output: Path | None = None) -> None:
     """Write named findings: plain values, lists of them, mappings and frames."""
+    suffix = _suffix(output)
     if format == "csv":
         plain = {
             name: _in_words(fact) if isinstance(fact, list | tuple | dict) else fact for name, fact in facts.items()
@@ -42,7 +52,7 @@ def emit_facts(facts: Mapping[str, Any], format: FormatName | None, output: Path
             output,
         )
         return
-    if format == "json" or (format is None and output and output.suffix.lower() == ".json"):
+    if format == "json" or (format is None and suffix == ".json"):
         text = json.dumps(facts, indent=2, default=lambda fact: json.loads(fact.write_json()))
     else:
         text = describe(facts)
@@ -79,6 +89,21 @@ def _in_words(fact: Any) -> str:
     )
 
 
+def _suffix(output: Path | None) -> str | None:
+    """The ending that tells the format, of a file that results may be written to."""
+    if output is None:
+        return None
+    if holds := storage.contents(output):
+        raise SettingError(f"Writing results to {output} would destroy the {holds} in it. Give -o another name.")
+    name = output.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix in _NOT_WRITTEN or name.endswith(".parquet.gz"):
+        raise SettingError(
+            f"Cannot write a file such as {output.name}. End it in .csv, .tsv, .json, .jsonl or .parquet."
+        )
+    return suffix
+
+
 @contextmanager
 def _destination(output: Path | None) -> Iterator[BinaryIO]:
     if output is None:
@@ -87,7 +112,9 @@ def _destination(output: Path | None) -> Iterator[BinaryIO]:
         sys.stdout.buffer.flush()
     else:
         with replacing(output) as draft, draft.open("wb") as stream:
-            yield stream
+            is_packed = output.suffix.lower() == ".gz"
+            with gzip.GzipFile("", "wb", 1, stream, mtime=0) if is_packed else nullcontext(stream) as written:
+                yield cast(BinaryIO, written)
 
 
 def _write_table(batches: Iterator[pl.DataFrame], stream: BinaryIO) -> None:
@@ -96,12 +123,20 @@ def _write_table(batches: Iterator[pl.DataFrame], stream: BinaryIO) -> None:
         stream.write(text_table(batch.drop("fallback") if quiet else batch).encode() + b"\n")
 
 
-def _write_csv(batches: Iterator[pl.DataFrame], stream: BinaryIO) -> None:
+def _write_csv(batches: Iterator[pl.DataFrame], stream: BinaryIO, separator: str) -> None:
+    told = False
     for position, batch in enumerate(batches):
+        if not told and (told := changed_ids(batch)):
+            notice("Ids that a spreadsheet would run start with an apostrophe here. JSON and Parquet keep them exact.")
         safe = spreadsheet_safe(batch)
         if stream.isatty():
             safe = safe.with_columns(pl.col(pl.String).map_elements(printable, pl.String))
-        stream.write(safe.write_csv(include_header=position == 0).encode())
+        stream.write(safe.write_csv(include_header=position == 0, separator=separator).encode())
+
+
+def _write_json_lines(batches: Iterator[pl.DataFrame], stream: BinaryIO) -> None:
+    for batch in batches:
+        stream.write(batch.write_ndjson().encode())
 
 
 def _write_json(batches: Iterator[pl.DataFrame], stream: BinaryIO) -> None:

@@ -11,11 +11,15 @@ from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
 from penchant.data.lines import Lines
 from penchant.data.splicing import spliced
+from penchant.errors import DataError
 from penchant.storage import checksum
+
+_ROWS_THAT_SHOW_A_SCALE = 100
 
 
 def combined(old: Interactions, new: Interactions) -> tuple[Interactions, Codes]:
     """The old data with the new, in which old ids keep their positions, and the users whose rows may have changed."""
+    check_same_scale(old, new)
     users, user_positions = old.users.extended(new.users)
     wanted = np.flatnonzero(~new.items.text.is_in(old.excluded).to_numpy())
     items, wanted_positions = old.items.extended(new.items.take(wanted))
@@ -40,8 +44,21 @@ def combined(old: Interactions, new: Interactions) -> tuple[Interactions, Codes]
     return data, np.unique(added.users[added.users >= 0])
 
 
+def check_same_scale(old: Interactions, new: Interactions) -> None:
+    """Refuse ratings that lie further outside an evident scale than it is long, such as 10 of 10 among five stars."""
+    if old.kind != "ratings" or len(old) < _ROWS_THAT_SHOW_A_SCALE or len(old.values.levels) < 3 or not len(new):
+        return
+    (low, high), given = old.scale, new.values.levels[new.level_counts > 0]
+    if given[0] < low - (high - low) or given[-1] > high + (high - low):
+        raise DataError(
+            f"The new ratings run from {given[0]:g} to {given[-1]:g}, but the training data's from {low:g} to "
+            f"{high:g}. Convert them to that scale, or name the right column with --value-column."
+        )
+
+
 def histories_among(data: Interactions, people: Interactions, *, add_known: bool) -> Interactions:
     """Other people's rows in terms of the data's items; the rest are dropped. `add_known` adds their rows in it."""
+    check_same_scale(data, people)
     everyone = np.arange(len(people.users), dtype=np.int32)
     positions = np.arange(len(data.items), dtype=np.int32) if people.items is data.items else None
     lines = renumbered(people.lines(), everyone, data.items.find(people.items.text) if positions is None else positions)

@@ -32,8 +32,8 @@ def evaluate(
     split: str | None = None,
     test: Any = None,
     n: int = 10,
-    share: float = 0.1,
-    folds: int = 5,
+    share: float | None = None,
+    folds: int | None = None,
     cut: int | str | date | None = None,
     liked: float | None = None,
     lists: bool = True,
@@ -46,13 +46,16 @@ def evaluate(
     """One row for each model: its rating errors, the quality of its top-`n` lists, intervals and paired tests.
 
     Give `split` (by default `next` for purchases, `latest` for ratings, or `random` without times) or a `test` set,
-    which a fitted recommender needs. `liked` is the least value that makes an item relevant. `max_users` bounds how
+    which a fitted recommender needs. With no split named, `share` means `random` and `folds` means `k-fold`.
+    `liked` is the least value that makes an item relevant. `max_users` bounds how
     many users get lists. `references` adds rows for the baseline and for popularity.
     """
-    wanted = [models] if isinstance(models, Candidate) else list(models)
+    wanted = list(models) if isinstance(models, Iterable) and not isinstance(models, str) else [models]
+    if not wanted or hasattr(models, "shape") or not all(isinstance(each, Candidate) for each in wanted):
+        raise SettingError("Give the models first and then the data, as in evaluate(['svd', penchant.ALS()], ratings).")
     chosen = [each if isinstance(each, Recommender) else registry.model(each) for each in wanted]
     fitted_on = [each.data for each in chosen if isinstance(each, Recommender)]
-    _check_options(chosen, data, test, split is not None or cut is not None, n, max_users)
+    _check_options(chosen, data, test, any(each is not None for each in (split, cut, share, folds)), n, max_users)
     data = fitted_on[0] if data is None else as_interactions(data)
     for each in chosen:
         _model_of(each).check_suits(data)
@@ -122,8 +125,6 @@ def _check_options(
     chosen: Sequence[Model | Recommender], data: Any, test: Any, has_split: bool, n: int, max_users: int | None
 ) -> None:
     check_length(n)
-    if not chosen or not all(isinstance(each, Model | Recommender) for each in chosen):
-        raise SettingError("Give the models first and then the data, as in evaluate(['svd', penchant.ALS()], ratings).")
     if test is not None and has_split:
         raise SettingError("Give a test set or a split, not both.")
     any_fitted = any(isinstance(each, Recommender) for each in chosen)

@@ -10,6 +10,7 @@ import numpy as np
 
 from penchant.arrays import Longs, Mask
 from penchant.data.interactions import Interactions
+from penchant.data.merging import check_same_scale
 from penchant.data.pairs import Pairs
 from penchant.errors import DataError, SettingError, did_you_mean
 from penchant.evaluation import split
@@ -17,6 +18,7 @@ from penchant.evaluation.exams import Exam, HeldOut, LeaveOneOut
 from penchant.reporting import counted, notice, remark
 
 KINDS = (*split.KINDS, "k-fold", "prize", "leave-one-out", "given-1", "given-5", "given-20", "given-k")
+_USUAL_SHARE, _USUAL_FOLDS = 0.1, 5
 _USUAL_GIVEN = (1, 5, 20)
 _MOST_LEFT_OUT = 1000
 """Users. Each costs the square of their history."""
@@ -43,13 +45,13 @@ def plan_split(
     data: Interactions,
     *,
     seed: int = 0,
-    share: float = 0.1,
-    folds: int = 5,
+    share: float | None = None,
+    folds: int | None = None,
     cut: int | str | date | None = None,
     max_users: int | None = None,
 ) -> Plan:
-    if cut is not None and kind not in (None, "time"):
-        raise SettingError(f"A cut in time goes with the split 'time', not {kind!r}.")
+    kind = _kind_meant(kind, share, folds, cut)
+    share, folds = _USUAL_SHARE if share is None else share, _USUAL_FOLDS if folds is None else folds
     if kind is None or kind in split.KINDS:
         kind, (train, test) = two_way(kind, data, seed, share, cut)
         return Plan([Fold(train, {"": HeldOut(test)})], probe_for(kind))
@@ -66,6 +68,19 @@ def plan_split(
         raise SettingError(f"There is no split named {kind!r}. {did_you_mean(kind, KINDS)}")
     most = max_users or (_MOST_LEFT_OUT if kind == "leave-one-out" else len(data.users))
     return Plan([_new_people(kind, data, seed, share, most)], "random")
+
+
+def _kind_meant(kind: str | None, share: float | None, folds: int | None, cut: object) -> str | None:
+    """An option that belongs to some splits names one, and is never ignored by the others."""
+    if kind is None:
+        kind = "time" if cut is not None else "k-fold" if folds is not None else "random" if share is not None else None
+    if cut is not None and kind != "time":
+        raise SettingError(f"A cut in time goes with the split 'time', not {kind!r}.")
+    if folds is not None and kind != "k-fold":
+        raise SettingError(f"folds goes with the split 'k-fold', not {kind!r}.")
+    if share is not None and (cut is not None or kind in ("latest", "next", "k-fold", "prize")):
+        raise SettingError("This split decides for itself how much is held out. Leave out share, or use 'random'.")
+    return kind
 
 
 def two_way(
@@ -88,6 +103,7 @@ def plan_test(train: Interactions, test: Interactions, fitted_on: Sequence[Inter
     """Rows that are on both sides leave training. Those that a fitted model has already learned leave the test."""
     if test.kind != train.kind:
         raise DataError(f"The training data was read as {train.kind}, but the test data as {test.kind}. Use --kind.")
+    check_same_scale(train, test)
     for learned in fitted_on:
         if (leaked := _overlap(learned, test)[1]).any():
             notice(f"Left {counted(int(leaked.sum()), 'row')} out of the test, which a fitted model was trained on.")

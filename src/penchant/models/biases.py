@@ -13,6 +13,7 @@ from penchant.sparse import Sparse
 from penchant.threads import over_spans, row_spans
 
 _NEVER = 1e30
+_THIN_ROWS_EACH, _SWEEPS_WHEN_THIN = 20, 6
 _PENALTY_BOUNDS = (1.0, 25.0)
 
 
@@ -31,6 +32,9 @@ class Biases:
         """Penalised least squares by alternating, items first. A penalty of None is estimated from the data."""
         users, items = np.zeros(len(data.users)), np.zeros(len(data.items))
         per_user, per_item = user_penalty, item_penalty
+        if None in (user_penalty, item_penalty) and len(data) < _THIN_ROWS_EACH * max(data.shape):
+            # With few rows each, users' and items' effects take longer to tell apart, and so do their penalties.
+            sweeps = max(sweeps, _SWEEPS_WHEN_THIN)
         item_sums = _sweep(data, items, _NEVER, users)
         for _ in range(sweeps):
             per_item = _estimated_penalty(item_sums, data.item_counts, data) if item_penalty is None else item_penalty

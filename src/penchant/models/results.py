@@ -11,7 +11,7 @@ from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.generic import Explanation
-from penchant.models.lists import Lists
+from penchant.models.lists import Lists, check_length
 from penchant.models.scorer import Scorer
 
 _REASONS = 3
@@ -61,6 +61,8 @@ def lists_frame(scorer: Scorer, ids: pl.Series, users: Codes, lists: Lists, *, e
 
 def explanation_frame(scorer: Scorer, user: int, explanation: Explanation, n: int | None) -> pl.DataFrame:
     """The baseline, the user's items from the largest contribution down, and what is left. They add up to the score."""
+    if n is not None and n != 0:
+        check_length(n)
     history = scorer.histories
     rows = history.rows_of(max(user, 0))
     parts = np.asarray(explanation.contributions, np.float64)

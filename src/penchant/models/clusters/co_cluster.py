@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from penchant.arrays import Floats, in_lanes, padded
+from penchant.arrays import Floats, in_lanes
 from penchant.data.interactions import Interactions
 from penchant.models.biases import Biases
-from penchant.models.clusters.groups import GroupScorer, evidence, held_back, precision_of, trust
+from penchant.models.clusters.groups import GroupScorer, evidence, held_back, precision_of, reserve_for_groups, trust
 from penchant.models.model import Model
 from penchant.models.run import Run
 from penchant.models.settings import setting
@@ -63,7 +63,7 @@ class CoCluster(Model):
     )
 
     def train(self, data: Interactions, run: Run) -> CoClusterScorer:
-        run.reserve(20.0 * sum(data.shape) * padded(max(self.user_clusters, self.item_clusters)), "Use fewer clusters.")
+        reserve_for_groups(data, max(self.user_clusters, self.item_clusters), run)
         biases = Biases.fit(data, sweeps=4)
         by_user, held = held_back(biases.residuals(data.by_user), run.rng(2))
         by_item = by_user.transposed()

@@ -8,7 +8,7 @@ from penchant.arrays import Floats, aligned_zeros, padded
 from penchant.data.interactions import Interactions
 from penchant.kernels.mixture import weigh_classes
 from penchant.models.biases import Biases
-from penchant.models.clusters.groups import GroupScorer, held_back, precision_of, softmax, trust
+from penchant.models.clusters.groups import GroupScorer, held_back, precision_of, reserve_for_groups, softmax, trust
 from penchant.models.model import Model
 from penchant.models.run import Run
 from penchant.models.settings import setting
@@ -54,7 +54,7 @@ class Mixture(Model):
 
     def train(self, data: Interactions, run: Run) -> MixtureScorer:
         classes = self.clusters or padded(int(np.clip(len(data) ** 0.5 / 32, 1, 64)))
-        run.reserve(20.0 * sum(data.shape) * padded(classes), "Use fewer clusters.")
+        reserve_for_groups(data, classes, run)
         biases = Biases.fit(data)
         residuals = biases.residuals(data.by_user)
         by_user, held = held_back(residuals, run.rng(1))

@@ -107,7 +107,7 @@ class NMF(Model):
     prior: float = setting(10.0, "Pulls a vector towards the average one.", low=0.01, search=(2, 50))
 
     def train(self, data: Interactions, run: Run) -> NonNegativeScorer:
-        run.reserve(24.0 * len(data), "Use svd, which needs far less.")
+        run.reserve(24.0 * len(data) + 8.0 * sum(data.shape) * padded(self.factors), "Use svd, which needs far less.")
         floor, unit = data.scale[0], data.spread
         usual = (max(data.mean - floor, 0) / self.factors) ** 0.5
         ridge = NonNegativeRidge(

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from penchant.arrays import Array, Codes, Floats, Indices, Longs, starts_from
+from penchant.errors import PenchantError
 from penchant.kernels import comparison as kernels
 from penchant.models.run import Run
 from penchant.records import Record, expect
@@ -17,7 +18,8 @@ from penchant.threads import over_spans, row_spans, spans
 
 _PAIRS_PER_BAND, _PAIRS_PER_TASK, _ENTRIES_PER_TASK = 1 << 22, 1 << 18, 1 << 15
 _WEAKEST = 1e-12
-_BYTES_PER_NEIGHBOUR = 32
+_BYTES_PER_NEIGHBOUR, _BYTES_PER_ENTRY = 32, 24
+_MOST_PAIRS = 500e9
 
 
 @dataclass(frozen=True)
@@ -105,8 +107,7 @@ class Comparison(Record):
         A row is compared only with fuller ones, and the result offered to both. That halves the work, and the sums
         that are busiest lie together in the cache.
         """
-        height, most = rows.shape[0], min(self.kept, _most_met(rows, column_counts))
-        run.reserve(float(height) * most * _BYTES_PER_NEIGHBOUR, "Use a smaller pool, or fewer neighbours.")
+        height, most = rows.shape[0], min(self.kept, _most_met(rows.counts, column_counts))
         order = np.argsort(-rows.counts, kind="stable").astype(np.uint32)
         columns = Sparse(starts_from(column_counts), np.empty_like(rows.columns), np.empty_like(rows.values), height)
         depths, reaches = np.empty_like(rows.columns), np.empty(height, np.int64)
@@ -185,10 +186,27 @@ class _Shortlists:
         return _stacked(over_spans(decode, spans(len(rows), 1 + (1 << 16) // self._kept) or [(0, 0)]))
 
 
-def _most_met(rows: Sparse, column_counts: Longs) -> int:
+def reserve_for_nearest(row_counts: Longs, column_counts: Longs, kept: int, run: Run, instead: str) -> None:
+    """State the need of `nearest_among` or refuse, from the counts alone and so before any work."""
+    refuse_if_too_slow(column_counts, run, instead)
+    neighbours = float(len(row_counts)) * min(kept, _most_met(row_counts, column_counts))
+    need = neighbours * _BYTES_PER_NEIGHBOUR + _BYTES_PER_ENTRY * float(row_counts.sum())
+    run.reserve(need, f"Use a smaller pool or fewer neighbours. {instead}")
+
+
+def refuse_if_too_slow(column_counts: Longs, run: Run, instead: str) -> None:
+    """Every two entries of a column are compared."""
+    if (pairs := np.square(column_counts, dtype=np.float64).sum() / 2) > _MOST_PAIRS:
+        raise PenchantError(
+            f"{run.name} would compare {pairs / 1e9:,.0f} billion pairs of rows in this data, "
+            f"and {_MOST_PAIRS / 1e9:,.0f} billion is its limit. {instead}"
+        )
+
+
+def _most_met(row_counts: Longs, column_counts: Longs) -> int:
     """A bound on the number of others with which any row shares a column."""
-    fullest = np.sort(column_counts)[::-1][: rows.counts.max(initial=0)]
-    return min(int(fullest.sum()), rows.shape[0])
+    fullest = np.sort(column_counts)[::-1][: row_counts.max(initial=0)]
+    return min(int(fullest.sum()), len(row_counts))
 
 
 def row_sums(rows: Sparse, values: Floats) -> Floats:

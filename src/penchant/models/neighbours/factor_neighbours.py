@@ -73,7 +73,7 @@ class FactorNeighbours(Model):
     hidden: float = setting(0.5, "The share of ratings that an epoch predicts from the rest.", low=0.01, high=0.9)
 
     def train(self, data: Interactions, run: Run) -> Scorer:
-        run.reserve(16.0 * sum(data.shape) * padded(self.factors), "Use fewer factors.")
+        run.reserve(36.0 * len(data) + 16.0 * sum(data.shape) * padded(self.factors), "Use fewer factors, or svd.")
         biases, unit = Biases.fit(data), np.float32(data.spread)
         ridge = Ridge(constant=_RIDGE_PRIORS * self.prior * data.spread, per_rating=_RIDGE_PER_RATING * data.spread)
         if self.between == "items":

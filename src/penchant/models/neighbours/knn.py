@@ -11,7 +11,7 @@ from penchant.kernels.comparison import CLOSENESS, CORRELATION, COSINE, JACCARD,
 from penchant.models.biases import Biases
 from penchant.models.model import Model
 from penchant.models.neighbours.averaging import ItemNeighbours, UserNeighbours
-from penchant.models.neighbours.comparison import Comparison
+from penchant.models.neighbours.comparison import Comparison, reserve_for_nearest
 from penchant.models.neighbours.picks import ItemPicks, UserPicks, item_weights
 from penchant.models.ranking.preference import Preference, count_weight_setting
 from penchant.models.ranking.recency import recency_setting, with_chosen_recency
@@ -23,6 +23,7 @@ from penchant.sparse import Sparse
 
 Similarity = Literal["residual", "pearson", "cosine", "msd", "equal", "jaccard", "bm25"]
 _FOR_PICKS = {"cosine": COSINE, "jaccard": JACCARD, "bm25": PRODUCT}
+_USUAL_COUNT = 50
 _FOR_RATINGS_ONLY = ("centre", "residuals_of", "negative", "damping", "pool")
 
 
@@ -72,6 +73,7 @@ class _KNN(Model):
     def train(self, data: Interactions, run: Run) -> Scorer:
         if data.kind == "implicit" or self.binary or self.similarity in ("jaccard", "bm25"):
             return self._on_picks(data, run)
+        self._reserve(data, max(self.pool, self.neighbours or _USUAL_COUNT), run)
         if isinstance(self.residuals_of, Model):
             if self.centre != "baseline":
                 raise SettingError(f"residuals_of is itself the centre, so leave out centre={self.centre}.")
@@ -84,7 +86,7 @@ class _KNN(Model):
         """Train on ratings, with a model that is already trained as the baseline."""
         if not baseline.rates:
             raise SettingError("residuals_of needs a model that predicts ratings, such as svd or baseline.")
-        data, similarity, count = baseline.data, self.similarity or "residual", self.neighbours or 50
+        data, similarity, count = baseline.data, self.similarity or "residual", self.neighbours or _USUAL_COUNT
         shrinkage = (100.0 if self.of_users else 200.0) if self.shrinkage is None else self.shrinkage
         by_the_book = self.similarity is not None or shrinkage == 0
         amplification = self.amplification or (1.0 if by_the_book or self.of_users else _amplification_for(data))
@@ -127,6 +129,7 @@ class _KNN(Model):
             kept=self.neighbours or 100,
             amplification=self.amplification or 1.0,
         )
+        self._reserve(data, comparison.kept, run)
         preference = Preference.of(data, count_weight=self.count_weight)
 
         def fit(rows: Interactions) -> Scorer:
@@ -137,6 +140,11 @@ class _KNN(Model):
             ).with_pool(run)
 
         return with_chosen_recency(data, run, fit, self.recency)
+
+    def _reserve(self, data: Interactions, kept: int, run: Run) -> None:
+        instead = "svd or factor-neighbours" if data.kind == "ratings" and not self.binary else "implicit-als"
+        counts = (data.user_counts, data.item_counts) if self.of_users else (data.item_counts, data.user_counts)
+        reserve_for_nearest(*counts, kept, run, f"At this size, use {instead}.")
 
     def _means(self, data: Interactions) -> BiasScorer:
         by_user, by_item = (0.0, None) if self.of_users else (None, 0.0)

@@ -13,7 +13,7 @@ from penchant.models.biases import Biases
 from penchant.models.generic import Explanation
 from penchant.models.model import Model
 from penchant.models.neighbours.averaging import distinct_users, grouped
-from penchant.models.neighbours.comparison import Comparison, Index
+from penchant.models.neighbours.comparison import Comparison, Index, refuse_if_too_slow
 from penchant.models.run import Run
 from penchant.models.scorer import Changes, Scorer
 from penchant.models.settings import setting
@@ -22,7 +22,7 @@ from penchant.records import expect, floats, sparse
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, row_spans
 
-_BYTES_PER_PAIR = 24
+_BYTES_PER_PAIR, _BYTES_PER_RATING = 24, 40
 _LEAST_DAMPING = 1e-6
 
 
@@ -110,9 +110,15 @@ class SlopeOne(Model):
     )
 
     def train(self, data: Interactions, run: Run) -> SlopeScorer:
-        met = np.bincount(data.item_codes, np.repeat(data.user_counts, data.user_counts))
+        refuse_if_too_slow(data.user_counts, run, "At this size, use svd.")
+        met = np.zeros(len(data.items))
+        for _, rows in data.chunks():
+            met += np.bincount(rows.columns, np.repeat(rows.counts, rows.counts), len(met))
         pairs = np.minimum(met, np.count_nonzero(met)).sum()
-        run.reserve(_BYTES_PER_PAIR * pairs, "Use item-knn, which keeps only each item's nearest.")
+        run.reserve(
+            _BYTES_PER_PAIR * pairs + _BYTES_PER_RATING * len(data),
+            "Use item-knn, which keeps only each item's nearest.",
+        )
         differences, counts = _table(data)
         baseline = BiasScorer.of(data, Biases.fit(data))
         damping = max(self.damping, _LEAST_DAMPING)

@@ -168,7 +168,7 @@ class RBM(Model):
         levels, items, width = Levels.of(data, self.degree), len(data.items), padded(self.factors)
         slots = len(levels.shapes)
         run.reserve(
-            36.0 * len(data) + 4.0 * width * (2 * slots * items + 3 * len(data.users)), "Use fewer factors, or svd."
+            58.0 * len(data) + 4.0 * width * (2 * slots * items + 3 * len(data.users)), "Use fewer factors, or svd."
         )
         rows, start = levels.visible(data), Biases.fit(data)
         counts = np.bincount(rows.columns, minlength=items)

@@ -43,7 +43,7 @@ class TimeBaseline(Model):
         sittings = len(data) <= _MOST_RATINGS_WITH_SITTINGS if self.sittings is None else self.sittings
         calendar = Calendar.of(data, day_length=self.day_length, bins=self.bins, sittings=sittings)
         width = padded(factors.count)
-        needs = 2 * len(data) * len(calendar.lengths) + 16 * width * len(data.users)
+        needs = 8 * len(data) * len(calendar.lengths) + 16 * width * len(data.users)
         run.reserve(needs + 8 * (width + calendar.item_terms) * len(data.items), "Use fewer factors.")
         biases, diary = Biases.fit(data, sweeps=2), Diary.of(data, calendar)
         day_width = width * factors.by_day
