@@ -48,6 +48,13 @@ def test_python_the_command_line_and_http_give_one_answer(worker, cli, tmp_path)
     assert ids(client.get("/v1/recommend?user=1&allow=10,40")) == ["40"]
 
 
+@pytest.mark.parametrize("asked", ["recommend?user=42", "similar?item=3"])
+def test_a_blank_filter_is_an_empty_list(client, asked):
+    assert ids(client.get(f"/v1/{asked}&deny=")) == ids(client.get(f"/v1/{asked}"))
+    assert ids(client.get(f"/v1/{asked}&allow=")) == []
+    assert client.get(f"/v1/{asked}&deny=1&deny=2").status_code == 200
+
+
 def test_ids_stay_as_written(worker, tmp_path):
     rows = "9007199254740992,0155061224,5 9007199254740993,155061224,4 a/b+c,0155061224,3"
     penchant.Baseline().fit(frame(rows)).save(tmp_path / "ids.penchant")
@@ -130,6 +137,7 @@ def test_search_starts_from_the_most_chosen_and_may_find_nothing(client, movies)
         ("POST /v1/recommend", {"user": 1, "history": []}, 422, "either"),
         ("POST /v1/recommend", {"history": "/some/file.csv"}, 422, "history"),
         ("POST /v1/recommend", {"history": [1] * (messages.MOST_HISTORY + 1)}, 422, "at most 2000"),
+        ("POST /v1/recommend", {"user": 1, "deny": [1] * (messages.MOST_FILTERED + 1)}, 422, "at most 20000"),
         ("POST /v1/feedback", {"user": 1, "item": 2}, 422, "needs a rating"),
         ("POST /v1/feedback", {"user": 1, "item": 2, "rating": 50}, 422, "1 to 5"),
         ("POST /v1/feedback", {"user": 1, "item": 2, "rating": float("nan")}, 422, "rating"),
@@ -150,6 +158,7 @@ def test_metrics_count_by_route_and_name_no_user(client):
     client.delete("/v1/users/someone")
     text = client.get("/metrics").text
     assert 'penchant_request_seconds_count{route="/v1/recommend",status="200"} 1.0' in text
+    assert 'route="/v1/users/{user}"' in text
     assert "penchant_fallback_lists_total 1.0" in text
     assert "someone" not in text
 

@@ -1,3 +1,6 @@
+import time
+from urllib.parse import quote
+
 import numpy as np
 import polars as pl
 import pytest
@@ -78,6 +81,36 @@ def test_a_swap_counts_no_purchase_twice(worker, cli, shop, store_file, tmp_path
     tell(client, user="new", item=3, id=4)
     for viewer in (service.find("new")[1], worker(model=file).app.state.service.find("new")[1]):
         assert viewer.recommender.scorer.histories.values.exact().tolist() == [4]
+
+
+@pytest.mark.parametrize("clock", ["calendar", "days", "ahead of ours"])
+def test_a_purchase_that_is_in_the_data_too_counts_once(worker, store_file, tmp_path, clock):
+    last = {"calendar": 1_600_000_000, "days": 30}.get(clock, int(time.time()) + 3600)
+    log = pl.DataFrame({"user": [1, 1, 2], "item": [10, 20, 10], "count": 1, "time": [last - 9, last - 5, last]})
+    model = penchant.model("popular").fit(penchant.read(log, kind="implicit"))
+    model.save(tmp_path / "small.penchant")
+    client = worker(model=tmp_path / "small.penchant")
+    tell(client, user=1, item=10, time=last - 9)
+    tell(client, user=1, item=20)
+    assert rows_of(model_with_feedback(model, store_file), 1) == {"10": 1, "20": 2}
+
+
+def test_a_return_undoes_a_purchase(worker, shop, store_file, tmp_path):
+    shop.save(tmp_path / "shop.penchant")
+    client = worker(model=tmp_path / "shop.penchant")
+    returned, *kept = rows_of(shop, 42)
+    tell(client, user=42, item=returned, count=-1)
+    without = client.post("/v1/recommend", json={"history": kept, "deny": [returned]}).json()
+    assert answer(client, 42) == without
+    assert list(rows_of(model_with_feedback(shop, store_file), 42)) == kept
+
+
+@pytest.mark.parametrize("user", ["a/b", "two\nlines", "42\n", " ", "100%", "\xe9?#"])
+def test_anyone_who_can_give_feedback_can_be_erased(client, user):
+    tell(client, user=user, item=1, rating=5)
+    assert client.delete(f"/v1/users/{quote(user, safe='')}").status_code == 200
+    assert answer(client, user)["fallback"]
+    assert not answer(client, 42)["fallback"]
 
 
 def test_another_store_starts_from_nothing(worker, movies, model_file, store_file, tmp_path):

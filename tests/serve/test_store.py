@@ -60,6 +60,11 @@ def test_a_retry_is_stored_once(opened):
     assert len(set(values(store, "a", "time"))) == 2
 
 
+def test_an_order_with_two_lines_for_one_item_can_be_sent_again(opened):
+    store = opened()
+    assert [store.add_feedback("a", "x", count=count, when=10) for count in (1, 2, 1, 2)] == [True, True, False, False]
+
+
 def test_the_same_purchase_much_later_is_no_retry(opened, monkeypatch):
     store = opened()
     store.add_feedback("a", "x", count=1)

@@ -12,6 +12,7 @@ from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import ValidationError
 from pydantic_core import to_json
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from penchant.errors import DataError
 from penchant.serve import messages as say
@@ -24,6 +25,15 @@ _QUICK_HISTORY = 100
 _REPEATABLE = ("allow", "deny", "where")
 
 RetryKey = Annotated[say.Text | None, Header(alias="Idempotency-Key", description="In place of `id`.")]
+
+
+class _AnyText(PathConvertor):
+    """Starlette's own stops at a line break, which would leave a user who cannot be erased."""
+
+    regex = "(?s:.*)"
+
+
+register_url_convertor("any_text", _AnyText())
 
 
 class _ListRoute(APIRoute):
@@ -135,7 +145,7 @@ def add_events(app: FastAPI, service: Service) -> None:
         stored = service.store.add_conversion(service.experiment.name, event.user, event.value, key=event.id or key)
         return receipt("conversion", stored)
 
-    @app.delete("/v1/users/{user:path}")
+    @app.delete("/v1/users/{user:any_text}")
     def erase(user: Annotated[say.Text, Path()]) -> dict[str, bool]:
         """Delete what the store holds of a user, and stop using what any model holds."""
         service.store.erase(user)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from penchant.arrays import Codes, Mask
+from penchant.arrays import Codes, Longs, Mask
 from penchant.data.catalogue import Catalogue
 from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
@@ -65,12 +65,23 @@ def as_interactions(events: pl.DataFrame, like: Interactions) -> Interactions:
     """Events as data of another's kind and clock. To ratings, an event without one means seen."""
     (users, user_codes), (items, item_codes) = _encoded(events["user"]), _encoded(events["item"])
     values = events["rating"] if like.kind == "ratings" else events["count"].fill_null(1.0)
-    times = events["time"].to_numpy(writable=True)
-    if like.times and like.time_span and not _LEAST_CALENDAR_TIME <= like.time_span[1] <= time.time():
-        # The data counts days or steps of its own, in which all that can be said is "next".
-        times = np.full(len(events), like.time_span[1] + like.times.step)
+    times = _on_clock_of(like, events["time"].to_numpy(writable=True))
     lines = Lines(user_codes, item_codes, values.to_numpy(writable=True), times)
     return Interactions.from_lines(lines, kind=like.kind, users=users, items=items)
+
+
+def _on_clock_of(data: Interactions, times: Longs) -> Longs:
+    """A time that the data could hold stays as it is, so that a purchase which is in both is counted once."""
+    if not data.times or not data.time_span:
+        return times
+    last = data.time_span[1]
+    if last < _LEAST_CALENDAR_TIME:
+        # The data counts days or steps of its own, in which all that can be said of a date is "next".
+        return np.where(times < _LEAST_CALENDAR_TIME, times, last + data.times.step)
+    if data.kind == "ratings" and last > time.time():
+        # The data's clock runs ahead of ours, and a new rating must still replace an old one.
+        return np.full(len(times), last + data.times.step)
+    return times
 
 
 def _encoded(column: pl.Series) -> tuple[Ids, Codes]:

@@ -33,9 +33,15 @@ def _as_entries(history: Any) -> Any:
     )
 
 
+def _without_blanks(items: Any) -> Any:
+    """`deny=` is how a query writes an empty list."""
+    return [item for item in items if item != ""] if isinstance(items, list) else items
+
+
 # PostgreSQL cannot store a zero byte.
 Text = Annotated[str, StringConstraints(min_length=1, max_length=ID_BYTES, pattern=r"^[^\x00]*$")]
 Id = Annotated[Text, BeforeValidator(_as_text, json_schema_input_type=Text | int)]
+Items = Annotated[list[Id], Field(max_length=MOST_FILTERED, fail_fast=True), BeforeValidator(_without_blanks)]
 Amount = Annotated[float, Field(strict=True, ge=-MOST_AMOUNT, le=MOST_AMOUNT)]
 Length = Annotated[int, Field(ge=1, le=MOST_LISTED, description="How many entries.")]
 
@@ -64,8 +70,8 @@ History = Annotated[
 
 class Filters(Asked):
     n: Length = 10
-    allow: list[Id] | None = Field(default=None, max_length=MOST_FILTERED, description="Only these items.")
-    deny: list[Id] | None = Field(default=None, max_length=MOST_FILTERED, description="Never these items.")
+    allow: Items | None = Field(default=None, description="Only these items.")
+    deny: Items | None = Field(default=None, description="Never these items.")
     where: list[Text] | None = Field(
         default=None, max_length=MOST_CONDITIONS, description="Such as genre=Comedy, year>=1990."
     )

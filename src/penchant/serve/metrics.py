@@ -57,4 +57,6 @@ class Timing:
         try:
             await self._app(scope, receive, noting_status)
         finally:
-            self._metrics.timer(getattr(scope.get("route"), "path", "other"), status).observe(perf_counter() - began)
+            self._metrics.timer(getattr(scope.get("route"), "path_format", "other"), status).observe(
+                perf_counter() - began
+            )

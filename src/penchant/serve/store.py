@@ -70,7 +70,9 @@ class Store:
             if when is not None and when * _MICROSECONDS < _erased_at(connection, user):
                 return False
             stamp = _next_stamp(connection)
-            last = _latest(connection, feedback, user_id=user, item_id=item, **timed)
+            # An order may hold an item on several lines, so its resent lines need not follow their own first copies.
+            line = timed | {"count": count} if timed else {}
+            last = _latest(connection, feedback, user_id=user, item_id=item, **line)
             if _is_retry(connection, feedback, event | timed, key, last, stamp):
                 return False
             # Equal times would make two purchases look like one line exported twice.

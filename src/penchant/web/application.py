@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
 
 from penchant import __version__
 from penchant.errors import PenchantError
@@ -31,6 +32,10 @@ def new_application(title: str, package: str, access: Access, **options: Any) ->
     @app.exception_handler(RequestValidationError)
     async def malformed(_request: Request, error: RequestValidationError) -> JSONResponse:
         return refusal(422, _in_words(error.errors()))
+
+    @app.exception_handler(ClientDisconnect)
+    async def abandoned(_request: Request, _error: ClientDisconnect) -> JSONResponse:
+        return refusal(400, "The upload was cut short.")
 
     @app.exception_handler(sa.exc.TimeoutError)
     @app.exception_handler(sa.exc.OperationalError)

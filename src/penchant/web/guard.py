@@ -79,7 +79,7 @@ class Guard:
     def _refusal(self, scope: Scope, limit: int) -> HTTPException | None:
         headers: dict[bytes, bytes] = dict(scope["headers"])
         if self._digest is None and self._access.local_only and not _names_loopback(headers.get(b"host", b"localhost")):
-            return HTTPException(403, "This server answers only to localhost. To use another name, give it a token.")
+            return HTTPException(403, "This server answers only to localhost. For other names, see --host or --token.")
         if self._is_from_another_site(scope, headers):
             return HTTPException(403, "Requests from other sites are refused. Call this server from your own back end.")
         if self._digest and scope["path"] not in self._access.open_paths:
