@@ -167,6 +167,28 @@ def test_a_merge_cannot_beat_the_limit(prize, clock, scoring, submitter):
     assert columns(contest.board()["board"], "team", "quiz", "entries") == [("abc", 0.9, 2)]
 
 
+@pytest.mark.parametrize(("name", "shown"), [(None, "a"), (" ", "a"), ("a", "a"), ("B", "b"), ("c", "c")])
+def test_a_merged_team_takes_either_name_or_a_new_one(prize, scoring, name, shown):
+    contest = prize()
+    held = tokens(contest, "a", "b")
+    for token in held:
+        contest.submit(token, scoring(contest, 0.9))
+    assert contest.merge(*held, name) == {"team": shown}
+    assert columns(contest.board()["board"], "team", "entries") == [(shown, 2)]
+
+
+@pytest.mark.parametrize("name", ["a", "b"])
+def test_a_new_token_replaces_all_those_of_a_merged_team(prize, scoring, name):
+    contest = prize()
+    held = tokens(contest, "a", "b")
+    contest.merge(*held)
+    renewed = contest.renew_token(name)
+    for token in held:
+        with pytest.raises(PenchantError, match="No team has that token"):
+            contest.check_turn(token)
+    assert contest.submit(renewed, scoring(contest, 0.9))["team"] == "a"
+
+
 def test_a_merge_during_an_upload_cannot_beat_the_limit(prize, scoring, while_scoring):
     contest = prize()
     (a, b), file = tokens(contest, "a", "b"), scoring(contest, 0.9)

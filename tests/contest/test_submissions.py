@@ -4,6 +4,7 @@ import zipfile
 
 import polars as pl
 import pytest
+from fastapi.testclient import TestClient
 
 from penchant import PenchantError
 from penchant.contest.submissions import most_bytes, read_submission
@@ -102,3 +103,20 @@ def test_a_refused_file_does_not_use_up_the_day(prize, http, scoring):
     assert server.post("/v1/submissions", content=file + b"1,1,1\n").json()["detail"].count("line 14") == 1
     assert server.post("/v1/submissions", content=file + b" " * contest.most_bytes).status_code == 413
     assert server.post("/v1/submissions", files={"file": ("mine.csv", file)}).json()["quiz"] == 0.9
+
+
+def test_an_abandoned_upload_is_no_error_and_does_not_use_up_the_day(prize, http):
+    contest = prize()
+    token, app = contest.register("a")["token"], http(contest).app
+
+    async def hanging_up(scope, _receive, send):
+        async def gone():
+            return {"type": "http.disconnect"}
+
+        await app(scope, gone, send)
+
+    answer = TestClient(hanging_up, "http://localhost").post(
+        "/v1/submissions", content=b"user,item", headers={"Authorization": f"Bearer {token}"}
+    )
+    assert answer.status_code == 400
+    assert contest.standings().next_turn("a") is None

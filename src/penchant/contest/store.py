@@ -82,29 +82,31 @@ class Ledger:
 
     def team_of(self, token: str) -> Team:
         """The token of a team that has merged speaks for the merged team."""
-        own = _teams.alias()
-        belongs = _teams.c.id == sa.func.coalesce(own.c.merged_into, own.c.id)
-        query = sa.select(_teams.c.id, _teams.c.name).where(belongs, own.c.token_digest == token_digest(token.strip()))
-        if (found := self._run(query).first()) is None:
+        if (team := self._team_by("token_digest", token_digest(token.strip()))) is None:
             raise RefusalError("No team has that token. Give the one that you got on registering.", 401)
-        return Team(*found)
+        return team
 
     def renew_token(self, name: str) -> str:
-        token = new_token()
-        renewing = _teams.update().where(_teams.c.likeness == _likeness(name)).values(token_digest=token_digest(token))
-        if not self._run(renewing).rowcount:
+        """A merged team has several tokens, and any may be the one that got out, so the new one replaces them all."""
+        if (team := self._team_by("likeness", _likeness(name))) is None:
             raise PenchantError(f"No team is named {name!r}.")
+        token = new_token()
+        joined = self._run(sa.select(_teams.c.id).where(_teams.c.merged_into == team.id)).scalars().all()
+        for number, secret in [(team.id, token), *((each, new_token()) for each in joined)]:
+            self._run(_teams.update().where(_teams.c.id == number).values(token_digest=token_digest(secret)))
         return token
 
     def merge(self, kept: Team, joining: Team, name: str | None) -> Team:
+        """`name` may be new, or that of either team."""
+        wanted = _likeness(name or "")
+        if wanted == _likeness(joining.name):
+            kept, joining = joining, kept
         for table in (_submissions, _invitations):
             self._run(table.update().where(table.c.team == joining.id).values(team=kept.id))
         was_joining = (_teams.c.id == joining.id) | (_teams.c.merged_into == joining.id)
         self._run(_teams.update().where(was_joining).values(merged_into=kept.id))
-        if not name or not name.strip():
+        if name is None or wanted in ("", _likeness(kept.name)):
             return kept
-        if _likeness(name) in (_likeness(kept.name), _likeness(joining.name)):
-            raise RefusalError("Give a new name, or none to keep that of the first token's team.")
         naming = self._naming(name)
         self._run(_teams.update().where(_teams.c.id == kept.id).values(**naming))
         return Team(kept.id, naming["name"])
@@ -130,6 +132,13 @@ class Ledger:
         for team, person in self._run(query.order_by(_invitations.c.name)):
             members.setdefault(team, []).append(person)
         return members
+
+    def _team_by(self, column: str, value: str) -> Team | None:
+        """The team as it is now, after any merges."""
+        own = _teams.alias()
+        belongs = _teams.c.id == sa.func.coalesce(own.c.merged_into, own.c.id)
+        found = self._run(sa.select(_teams.c.id, _teams.c.name).where(belongs, own.c[column] == value)).first()
+        return None if found is None else Team(*found)
 
     def _naming(self, typed: str) -> dict[str, str]:
         name = unicodedata.normalize("NFC", " ".join(typed.split()))
