@@ -53,7 +53,9 @@ class Factors:
         counts, users = model.data.item_counts, np.flatnonzero(model.scorer.known_users)
         items = np.argsort(-counts, kind="stable")[: min(_WELL_KNOWN, np.count_nonzero(counts))]
         tastes = _centred(vectors[0][users[:: len(users) // _MOST_USERS + 1]])
-        axes, spreads, _ = np.linalg.svd(_centred(vectors[1][items]) @ np.linalg.qr(tastes, "r").T, full_matrices=False)
+        axes, spreads, _ = np.linalg.svd(
+            _centred(vectors[1][items]) @ np.transpose(np.linalg.qr(tastes, "r")), full_matrices=False
+        )
         found = np.count_nonzero(spreads > 1e-5 * spreads.max(initial=0))
         if not 1 <= needed <= found:
             raise NothingToPlotError(f"This {model.model.name} model has no factor {needed}: it found {found}.")
@@ -76,12 +78,16 @@ def item_map(model: Recommender) -> Chart:
     common = [genre for genre, _ in Counter(genres[genres != ""].tolist()).most_common(len(PALETTE))]
     groups = [(genres == genre, colour) for genre, colour in zip(common, PALETTE, strict=False)]
     dots = [
-        axes.scatter(*points[chosen].T, 16 + 110 * fame[chosen], color=colour, alpha=0.55, linewidths=0)
+        axes.scatter(
+            points[chosen, 0], points[chosen, 1], 16 + 110 * fame[chosen], color=colour, alpha=0.55, linewidths=0
+        )
         for chosen, colour in [(~np.isin(genres, common), GREY if common else BLUE), *groups]
     ]
     if common:
-        names = [label(genre, 18) for genre in common]
-        chart.legend(dots[1:], names, loc="outside upper left", ncols=len(names), frameon=False, handletextpad=0.1)
+        names = [*(label(genre, 18) for genre in common), "other"]
+        chart.legend(
+            [*dots[1:], dots[0]], names, loc="outside upper left", ncols=len(names), frameon=False, handletextpad=0.1
+        )
     for line in (axes.axhline, axes.axvline):
         line(0, color=RULE, zorder=0)
     axes.spines["bottom"].set_visible(False)
@@ -108,9 +114,8 @@ def factor_ends(model: Recommender, factor: int = 1) -> Chart:
     axes.barh(rows, places[shown], 0.7, color=[ORANGE] * each + [BLUE] * each, alpha=0.85)
     for row, place, name in zip(rows, places[shown], item_names(data, factors.items[shown]), strict=True):
         offset, side = (-6, "right") if place > 0 else (6, "left")
-        short = label(name, 34 if name.isupper() else 42)
         axes.annotate(
-            label(name, 38),
+            label(name, 34 if name.isupper() else 42),
             (0, row),
             (offset, 0),
             textcoords="offset points",
@@ -138,7 +143,7 @@ def _name_points(chart: Chart, axes: Axes, points: Doubles, names: list[str]) ->
             box = text.get_window_extent()
             if box.x0 < axes.bbox.x0 or box.x1 > axes.bbox.x1:
                 text.set_horizontalalignment("left" if box.x0 < axes.bbox.x0 else "right")
-            box = text.get_window_extent().padded(3)
+            box = text.get_window_extent().padded(3, 5)
             if len(taken) == _MOST_LABELS or box.count_overlaps(taken):
                 text.remove()
             else:

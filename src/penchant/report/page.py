@@ -27,6 +27,7 @@ from penchant.report.trials import MOST_ROWS, Trial, trial
 from penchant.reporting import printable, progress
 from penchant.threads import using_threads
 
+Plot = Callable[..., Chart]
 _FACTORS_SHOWN = 4
 _LONGEST_TEXT = 600
 
@@ -95,7 +96,7 @@ def _about_data(data: Interactions) -> dict[str, Any]:
     if "share_of_repeats" in facts:
         tiles["of purchases are repeats"] = percent(facts["share_of_repeats"])
     tiles["of the table is filled"] = percent(len(data) / (users * items))
-    plots = [shape.histogram, shape.sparsity, shape.long_tail, partial(shape.long_tail, side="user")]
+    plots: list[Plot] = [shape.histogram, shape.sparsity, shape.long_tail, partial(shape.long_tail, side="user")]
     plots += [timelines.activity_by_date, timelines.rating_by_date, timelines.rating_by_item_age]
     return {"facts": facts, "tiles": tiles, "noun": row_noun(data), "data_charts": _drawn(data, *plots)}
 
@@ -105,12 +106,16 @@ def _about_model(model: Recommender, tried: Trial | None) -> dict[str, Any]:
     fitted = [model, *(tried.models.values() if tried else ())]
     mapped = next((each for each in fitted if (found := each.scorer.vectors()) and found[1].shape[1] > 1), model)
     ends = [partial(factors.factor_ends, factor=factor + 1) for factor in range(_FACTORS_SHOWN)]
-    measures = [
+    measures: list[Plot] = [
         *(partial(accuracy.ladder, metric=metric) for metric in ("rmse", "ndcg")),
         *(partial(accuracy.error_by_activity, side=side) for side in ("user", "item")),
         accuracy.calibration,
     ]
-    insides = [training.learning_curve, training.blend_weights, partial(training.blend_weights, head="lists")]
+    insides: list[Plot] = [
+        training.learning_curve,
+        training.blend_weights,
+        partial(training.blend_weights, head="lists"),
+    ]
     return {
         "model": model,
         "trial": tried,
@@ -120,7 +125,7 @@ def _about_model(model: Recommender, tried: Trial | None) -> dict[str, Any]:
     }
 
 
-def _drawn(subject: Any, *plots: Callable[..., Chart]) -> list[dict[str, Any]]:
+def _drawn(subject: Any, *plots: Plot) -> list[dict[str, Any]]:
     """Those of the plots that suit their subject, as the template wants them."""
     drawn = []
     for plot in plots:

@@ -19,6 +19,7 @@ from penchant.report.charts import (
     percents,
 )
 
+_FEWEST_ROWS = 5
 _CURVES = {
     "validation_rmse": "RMSE on rows set aside",
     "train_rmse": "RMSE on the training rows",
@@ -64,10 +65,10 @@ def blend_weights(model: Recommender, head: Literal["ratings", "lists"] = "ratin
     names, weights = members["member"].to_list(), members[column].to_list()
     if head == "ratings":
         x = "weight"
-        caption = (
-            f"The weight of each member that predicts ratings; {names[-1]} counts most. The blender "
-            f"({model.details['blender']}) may vary them from pair to pair. A negative weight corrects other members."
-        )
+        lead = f"{names[-1]} counts most" if len(names) > 1 else f"{names[-1]} is the only one"
+        caption = f"Of the members that predict ratings, {lead}. The blender is {model.details['blender']}."
+        if weights[0] < 0:
+            caption += " A negative weight corrects the other members."
     else:
         x = "share of the movement in scores"
         caption = f"How far each member moves scores within a list; {names[-1]} leads with {percent(weights[-1])}."
@@ -78,4 +79,6 @@ def blend_weights(model: Recommender, head: Literal["ratings", "lists"] = "ratin
     if head == "lists":
         axes.xaxis.set_major_formatter(percents())
     axes.margins(x=0.14)
+    spare = max(_FEWEST_ROWS - len(names), 0) / 2
+    axes.set_ylim(-0.6 - spare, len(names) - 0.4 + spare)
     return chart

@@ -72,7 +72,7 @@ def trial(
     chosen.check_suits(data)
     if test is not None and split is not None:
         raise SettingError("Give a test set or a split, not both.")
-    models, probe = {}, None
+    saved, probe = None, None
     if test is None:
         data, sampling = _sampled(data, max_rows, seed)
         kind, (train, held) = two_way(split, data, seed, 0.1)
@@ -87,16 +87,16 @@ def trial(
         train, held = fold.train, fold.exams[""].test  # type: ignore[union-attr]
         method = f"The test set has {counted(len(held), 'row')} that no model here was trained on."
         if isinstance(model, Recommender):
-            models[chosen.label] = model
+            saved = model
             method += f" The saved {chosen.name} model was measured as it is."
 
     rungs = (*_RATERS, *_RANKERS) if data.kind == "ratings" and chosen.rates else _RANKERS
     ladder = {name: registry.model(name) for name in rungs if name != chosen.label} | {chosen.label: chosen}
-    entries = {}
+    models, entries = {}, {}
     with using_threads(threads):
         for name in tracked(ladder, "measuring models"):
-            models[name] = models.pop(name, None) or with_probe(ladder[name], probe).fit(train, seed=seed)
             is_rung = name != chosen.label
+            models[name] = saved if saved and not is_rung else with_probe(ladder[name], probe).fit(train, seed=seed)
             marks = HeldOut(held).sat_by(models[name], replace(RUBRIC, lists=not is_rung or name in _RANKERS))
             entries[name] = Entry(name, marks, is_rung)
     baseline = entries["baseline"].marks if "baseline" in entries else {}
