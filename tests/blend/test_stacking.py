@@ -96,6 +96,17 @@ def test_a_history_without_times_is_not_taken_for_one_long_sitting():
     assert abs((guests.predict(undated)["prediction"] - test["rating"]).mean()) < 0.25
 
 
+@pytest.mark.parametrize("length", [0, 2])
+def test_newcomers_get_honest_intervals_and_no_worse_than_a_member(length):
+    train, test = moody()
+    history = train.group_by("user", maintain_order=True).head(max(length, 1)).drop("time")
+    test = test.drop("time").with_columns(pl.col("user") + (10_000 if length == 0 else 0))
+    guests = moody_blend().fold_in(history)
+    found = guests.predict(test, interval=0.9)
+    assert test["rating"].is_between(found["lower"], found["upper"]).mean() == pytest.approx(0.9, abs=0.03)
+    assert rmse(guests, test) < 1.01 * rmse(penchant.ALS().fit(train).fold_in(history), test)
+
+
 def test_lists_are_the_highest_predictions():
     model = moody_blend()
     unseen = sorted(set(range(80)) - set(moody()[0].filter(user=3)["item"]))

@@ -39,7 +39,8 @@ class BlendDesign(Record):
     def fit(cls, inputs: Inputs, raters: Mask) -> Self:
         flags = raters.astype(np.float32)
         columns = _columns(inputs, flags)
-        centres, scales = (np.float32(reduce(columns, axis=0, dtype=np.float64)) for reduce in (np.mean, np.std))
+        centres = columns.mean(axis=0, dtype=np.float64).astype(np.float32)
+        scales = columns.std(axis=0, dtype=np.float64).astype(np.float32)
         lows = np.maximum(columns.min(axis=0), centres - 8 * scales)
         highs = np.minimum(columns.max(axis=0), centres + 8 * scales)
         lows[: len(raters)][raters], highs[: len(raters)][raters] = -_UNBOUNDED, _UNBOUNDED
@@ -102,7 +103,7 @@ class Blender(Record):
 
     def linear(self, inputs: Inputs, rows: Floats) -> Floats:
         by_bin = rows @ self.weights.T + self.offsets
-        return inputs.predictions[:, 0] + by_bin[np.arange(len(rows)), np.searchsorted(self.edges, _support(inputs))]  # type: ignore[no-any-return]
+        return inputs.predictions[:, 0] + by_bin[np.arange(len(rows)), np.searchsorted(self.edges, _support(inputs))]
 
     def local_weights(self, inputs: Inputs, step: float = 0.2) -> Floats:
         """For each row, how much the blend moves with each member."""

@@ -60,15 +60,11 @@ class Units(NamedTuple):
         return standard * np.float32(self.spread) + np.float32(self.mean)
 
 
-def context_layout(units: Units, lenses: int) -> list[list[bool]]:
-    """For each lens, a flag for each feature that comes with it: whether it counts ratings by when they were given."""
-    layout = []
-    for number in range(lenses):
-        weightings = _weightings(units.end is not None, number == 0)
-        counts = [min(each.seconds, each.steps) < np.inf for each in weightings]
-        lead = [False] * HABITS + [True] * 5 * (units.end is not None) if number == 0 else []
-        layout.append(lead + counts + [False] * 2 * len(weightings))
-    return layout
+def context_widths(units: Units, lenses: int) -> list[int]:
+    """How many features come with each lens."""
+    timed = units.end is not None
+    first, further = (3 * _recipes(timed, first_lens)[1] for first_lens in (True, False))
+    return [HABITS + 5 * timed + first, *[further] * (lenses - 1)]
 
 
 def context_of(guide: Scorer, lenses: Sequence[Floats], units: Units, users: Codes, pairs: Pairs) -> Floats:
@@ -84,7 +80,7 @@ def context_of(guide: Scorer, lenses: Sequence[Floats], units: Units, users: Cod
     times, row_times = (_times(each, units) for each in (pairs, rated))
     owners = np.searchsorted(users, pairs.users)
     places = _places(starts, row_times, owners, times)
-    arguments = (places, np.require(pairs.items, np.int32, "CW"), times, rated.items, row_times, signals)
+    arguments = (places, np.require(pairs.items, np.int32, ["C", "W"]), times, rated.items, row_times, signals)
     columns = [_habits(starts, signals)[owners], *([] if units.end is None else [_timing(places, times, row_times)])]
     for number, lens in enumerate(lenses):
         recipes, used = _recipes(units.end is not None, number == 0)
@@ -101,15 +97,10 @@ def context_of(guide: Scorer, lenses: Sequence[Floats], units: Units, users: Cod
     return np.hstack(columns)
 
 
-def _weightings(timed: bool, first_lens: bool) -> list[Weighting]:
-    """Those that ignore the lens are needed only once."""
-    return [each for each in (TIMED if timed else UNTIMED) if first_lens or each.power]
-
-
 @cache
 def _recipes(timed: bool, first_lens: bool) -> tuple[Floats, int]:
-    """The kernel's table, and how many weightings it holds."""
-    used = [each.recipe for each in _weightings(timed, first_lens)]
+    """The kernel's table, and how many weightings it holds. Those that ignore the lens are needed only once."""
+    used = [each.recipe for each in (TIMED if timed else UNTIMED) if first_lens or each.power]
     return in_lanes(np.array(used).T), len(used)
 
 
@@ -134,13 +125,13 @@ def _habits(starts: Longs, signals: Floats) -> Floats:
         np.bincount(owners, part, len(counts)) for part in (signals[:, 0] ** 2, signals[:, 1], signals[:, 1] ** 2)
     )
     deviations = np.maximum(squares - ratings**2 / np.maximum(counts, 1), 0)
-    return np.sqrt((np.column_stack([misses, deviations]) + 3) / (counts[:, None] + 5)).astype(np.float32)
+    return np.sqrt((np.column_stack([misses, deviations]) + 3) / (counts[:, None] + 5)).astype(np.float32)  # type: ignore[no-any-return]
 
 
 def _times(pairs: Pairs, units: Units) -> Longs:
     if pairs.times is None or units.end is None:
         return np.full(len(pairs), units.end or 0, np.int64)
-    return np.require(pairs.times, np.int64, "CW")
+    return np.require(pairs.times, np.int64, ["C", "W"])
 
 
 def _places(starts: Longs, row_times: Longs, owners: Array, times: Longs) -> Longs:

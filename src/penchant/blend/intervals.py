@@ -50,7 +50,7 @@ class Intervals(Record):
         sizes = np.maximum(
             _columns(features, predictions) @ self.weights + np.float32(self.offset), np.float32(self.floor)
         )
-        return sizes * np.float32(np.interp(level, _LEVELS, self.multiples))  # type: ignore[no-any-return]
+        return sizes * np.float32(np.interp(level, _LEVELS, self.multiples))
 
 
 def _columns(features: Floats, predictions: Floats) -> Floats:

@@ -62,7 +62,7 @@ class Network(Record):
         return result + np.float32(self.offset)
 
 
-def gradients(rows: Floats, targets: Floats, parameters: list[Floats]) -> list[Floats]:
+def gradients(rows: Floats, targets: Floats, parameters: list[Floats]) -> list[Array]:
     """Of the sum, over the networks, of half of each one's mean squared error."""
     inward, biases, outward, offsets = parameters
     hidden = len(biases) // len(offsets)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from penchant.arrays import Array, Codes, Floats, Mask, in_lanes, starts_from
-from penchant.blend.context import HABITS, Units, context_layout, context_of
+from penchant.blend.context import HABITS, Units, context_of, context_widths
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.scorer import Changes, Scorer, derived
@@ -43,8 +43,11 @@ class Inputs:
     def take(self, rows: Array | slice) -> Self:
         return type(self)(self.predictions[rows], self.doubts[rows], self.features[rows])
 
+    def timeless(self) -> Self:
+        return type(self)(self.predictions, self.doubts, self.features[:, :TIMELESS])
+
     def of_members(self, members: Sequence[int], feature_owners: Array) -> Self:
-        features = self.features[:, np.isin(feature_owners, members)]
+        features = self.features[:, np.isin(feature_owners[: self.features.shape[1]], members)]
         return type(self)(self.predictions[:, members], self.doubts[:, members], features)
 
 
@@ -85,12 +88,9 @@ class RatingPanel(Scorer):
     @derived
     def feature_owners(self) -> Array:
         """For each feature, the member that it cannot be had without."""
-        return np.repeat([*self.guides, self.guides[0]], [len(part) for part in self._layout])
-
-    @derived
-    def timing_features(self) -> Array:
-        """The features that say when the user's other ratings were given."""
-        return np.flatnonzero([flag for part in self._layout for flag in part])
+        first, *further = context_widths(self.units, len(self.guides))
+        # The last is how long before the end the pair falls.
+        return np.repeat([*self.guides, self.guides[0]], [1 + _TRAITS + first, *further, self.end is not None])
 
     def inputs(self, pairs: Pairs) -> Inputs:
         """For pairs that are `masked`."""
@@ -120,12 +120,6 @@ class RatingPanel(Scorer):
         expect(all(isinstance(member, Scorer) for member in self.members), "a member is not a model")
         expect(self.guides and set(self.guides) <= set(range(len(self.members))), "a guide is not a member")
         expect(len(self.lens_widths) == len(self.guides) and self.spread > 0, "the blend lacks a lens or a unit")
-
-    @property
-    def _layout(self) -> list[list[bool]]:
-        first, *further = context_layout(self.units, len(self.guides))
-        # The last is how long before the end the pair falls.
-        return [[False] * (1 + _TRAITS) + first, *further, [False] * (self.end is not None)]
 
     @derived
     def _lenses(self) -> list[Floats]:

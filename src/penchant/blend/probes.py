@@ -32,7 +32,7 @@ def draw_probes(data: Interactions, kind: str, rows: int, seed: int) -> tuple[st
     final ones that the blender would learn to correct faults which those do not have. Where too few users have
     anything later to hold out, the kind is `random`. Tiny data gives no splits.
     """
-    rows = max(rows, 2 * _FEWEST_ROWS)
+    rows = max(rows, 5 * _FEWEST_ROWS)
     later = None if kind == "random" else _later_rows(data, kind, seed)
     if not has_rows_to_spare(data):
         return "random", iter(())

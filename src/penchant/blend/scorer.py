@@ -9,6 +9,7 @@ import numpy as np
 from penchant.arrays import Codes, Floats, Mask
 from penchant.blend.blenders import Blender
 from penchant.blend.intervals import Intervals
+from penchant.blend.newcomers import Newcomers
 from penchant.blend.panel import Inputs, RatingPanel
 from penchant.data.pairs import Pairs
 from penchant.models.generic import Explanation, top_by_scores
@@ -27,25 +28,14 @@ class BlendScorer(RatingPanel):
     """The settings that each member was trained with."""
     blender: Blender
     calibration: Intervals
+    newcomers: Newcomers | None
     findings: dict[str, Any]
 
-    def inputs(self, pairs: Pairs) -> Inputs:
-        inputs, histories = super().inputs(pairs), self.histories
-        if histories.times is not None and self.data.time_span is not None and len(histories):
-            # A history that came without times is stamped with the last one. That is no burst of ratings.
-            ends = np.minimum(
-                [histories.starts[pairs.users], histories.starts[pairs.users + 1] - 1], len(histories) - 1
-            )
-            stamped = (histories.times.seconds(ends) == self.data.time_span[1]).all(axis=0) & (pairs.users >= 0)
-            usual = self.blender.design.centres[2 * len(self.members) + self.timing_features]
-            inputs.features[np.flatnonzero(stamped)[:, None], self.timing_features] = usual
-        return inputs
-
     def predict_known(self, pairs: Pairs) -> Floats:
-        return self.units.ratings(self._in_batches(self.blender.predict, pairs, ()))
+        return self.units.ratings(self._each(lambda blender, _, inputs: blender.predict(inputs), pairs, ()))
 
     def predict(self, pairs: Pairs) -> Floats:
-        # The probe held strangers too, so the blender knows what to make of the members' fallbacks.
+        # The members' fallbacks are blended like their other answers.
         return self.predict_known(self.masked(pairs))
 
     def predict_unknown(self, pairs: Pairs) -> Floats:
@@ -54,12 +44,12 @@ class BlendScorer(RatingPanel):
     def intervals(self, pairs: Pairs, level: float) -> tuple[Floats, Floats]:
         low, high = self.units.standard(np.array(self.data.scale, np.float32))
 
-        def bounds(inputs: Inputs) -> Floats:
-            centres = np.clip(self.blender.predict(inputs), low, high)
-            widths = self.calibration.half_widths(inputs.features, centres, level)
+        def bounds(blender: Blender, calibration: Intervals, inputs: Inputs) -> Floats:
+            centres = np.clip(blender.predict(inputs), low, high)
+            widths = calibration.half_widths(inputs.features, centres, level)
             return np.column_stack([centres - widths, centres + widths])
 
-        lower, upper = self.units.ratings(self._in_batches(bounds, pairs, (2,))).T
+        lower, upper = self.units.ratings(self._each(bounds, pairs, (2,))).T
         return lower, upper
 
     def top(self, users: Codes, n: int, allowed: Mask, skipped: Sparse) -> tuple[Codes, Floats]:
@@ -76,7 +66,7 @@ class BlendScorer(RatingPanel):
     def explain(self, user: int, items: Codes) -> list[Explanation]:
         """Members' explanations, each times its weight at that pair. What the features add is the remainder."""
         pairs = Pairs.grid(np.array([user]), items)
-        weights = self.blender.local_weights(self.inputs(pairs)).astype(np.float64)
+        weights = self._each(lambda blender, _, inputs: blender.local_weights(inputs), pairs, (len(self.members),))
         baselines = np.full(len(items), self.mean)
         contributions = np.zeros((len(items), self.histories.user_counts[user]))
         for member, member_weights in zip(self.members, weights.T, strict=True):
@@ -106,11 +96,24 @@ class BlendScorer(RatingPanel):
 
     def _rough_scores(self, users: Codes) -> Floats:
         shares = self.blender.shares * np.where(self.blender.design.raters > 0, 1, self.spread).astype(np.float32)
-        return sum(share * member.scores(users) for share, member in zip(shares, self.members, strict=True))  # type: ignore[no-any-return]
+        scores = np.zeros((len(users), len(self.data.items)), np.float32)
+        for share, member in zip(shares, self.members, strict=True):
+            scores += share * member.scores(users)
+        return scores
 
-    def _in_batches(self, work: Callable[[Inputs], Floats], pairs: Pairs, shape: tuple[int, ...]) -> Floats:
-        """User by user, so that each history is read once."""
+    def _each(
+        self, work: Callable[[Blender, Intervals, Inputs], Floats], pairs: Pairs, shape: tuple[int, ...]
+    ) -> Floats:
+        """A result for each pair from the blender that suits it, user by user so that each history is read once."""
         result, order = np.empty((len(pairs), *shape), np.float32), np.argsort(pairs.users, kind="stable")
+        last_time = self.data.time_span[1] if self.end is not None and self.data.time_span else None
         for first, last in spans(len(pairs), _PAIRS_AT_ONCE):
-            result[order[first:last]] = work(self.inputs(pairs.take(order[first:last])))
+            rows = order[first:last]
+            batch = pairs.take(rows)
+            inputs = self.inputs(batch)
+            if (other := self.newcomers) and (new := other.takes(batch, inputs, self.histories, last_time)).any():
+                result[rows[new]] = work(other.blender, other.calibration, inputs.timeless().take(new))
+                rows, inputs = rows[~new], inputs.take(~new)
+            if len(rows):
+                result[rows] = work(self.blender, self.calibration, inputs)
         return result

@@ -1,7 +1,6 @@
 """Stacking: train the members without the probe, fit a blender on the probe, and train the members again on all."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,11 +8,12 @@ import polars as pl
 from penchant.blend.blenders import BlendDesign, Blender
 from penchant.blend.context import Units
 from penchant.blend.intervals import Intervals
+from penchant.blend.newcomers import Rehearsal
 from penchant.blend.panel import Inputs, RatingPanel
 from penchant.blend.plan import Plan, short_labels
 from penchant.blend.probes import draw_probes
 from penchant.blend.scorer import BlendScorer
-from penchant.blend.verdict import Answers, judge
+from penchant.blend.verdict import Answers, Verdict, judge
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.errors import DivergenceError, SettingError
@@ -41,7 +41,7 @@ def stack(plan: Plan, data: Interactions, run: Run) -> BlendScorer:
     models = tuple(plan.members[member] for member in verdict.kept)
     guides = [verdict.kept.index(guide) for guide in answers.guides if guide in verdict.kept]
     panel = RatingPanel.of(train_members(models, data, run, "all rows"), guides, units)
-    return _scorer(panel, models, verdict.blender, verdict.calibration, {"probe": kind} | verdict.findings)
+    return _scorer(panel, models, verdict, kind)
 
 
 def train_members(models: tuple[Model, ...], data: Interactions, run: Run, stage: str) -> list[Scorer]:
@@ -55,7 +55,7 @@ def train_members(models: tuple[Model, ...], data: Interactions, run: Run, stage
 
 
 def _answer(models: tuple[Model, ...], probes: Iterator[Split], units: Units, run: Run) -> Answers | None:
-    inputs, columns = [], []
+    inputs, columns, rehearsals = [], [], []
     for number, (rest, probe) in enumerate(probes, 1):
         members = train_members(models, rest, run, f"all but probe {number}")
         panel, pairs = RatingPanel.of(members, _guides(members), units), Pairs.of(probe)
@@ -68,6 +68,7 @@ def _answer(models: tuple[Model, ...], probes: Iterator[Split], units: Units, ru
                     f"The member {name} predicts values that are not finite. Mend it or leave it out."
                 )
         columns.append((units.standard(probe.values.floats()), units.standard(baseline), pairs.users))
+        rehearsals.append(Rehearsal.of(panel, pairs, columns[-1][0], run.rng(number)))
         raters, guides, owners = np.array([each.rates for each in members]), panel.guides, panel.feature_owners
         low, high = units.standard(np.array(rest.scale, np.float32)).tolist()
         # Two sets of members need never be in memory together.
@@ -85,6 +86,7 @@ def _answer(models: tuple[Model, ...], probes: Iterator[Split], units: Units, ru
         feature_owners=owners,
         units=units,
         bounds=(low, high),
+        rehearsal=Rehearsal.joined(rehearsals),
     )
 
 
@@ -96,18 +98,23 @@ def _averaged(models: tuple[Model, ...], data: Interactions, units: Units, run: 
     panel = RatingPanel.of(members, _guides(members), units)
     blender = Blender.fixed("average", np.full(count, 1 / count), BlendDesign.plain(count, len(panel.feature_owners)))
     findings = {
-        "probe": "none: too few ratings to hold any out",
         "blender": blender.kind,
         "members": pl.DataFrame({"member": short_labels(kept), "weight": blender.shares, "kept": [True] * count}),
     }
-    return _scorer(panel, kept, blender, Intervals.assumed(), findings)
+    return _scorer(
+        panel, kept, Verdict([], blender, Intervals.assumed(), None, findings), "none: too few ratings to hold any out"
+    )
 
 
-def _scorer(
-    panel: RatingPanel, models: tuple[Model, ...], blender: Blender, calibration: Intervals, findings: dict[str, Any]
-) -> BlendScorer:
-    parts = {name: getattr(panel, name) for name in stored_fields(RatingPanel)}
-    return BlendScorer(**parts, models=models, blender=blender, calibration=calibration, findings=findings)
+def _scorer(panel: RatingPanel, models: tuple[Model, ...], verdict: Verdict, probe: str) -> BlendScorer:
+    return BlendScorer(
+        **{name: getattr(panel, name) for name in stored_fields(RatingPanel)},
+        models=models,
+        blender=verdict.blender,
+        calibration=verdict.calibration,
+        newcomers=verdict.newcomers,
+        findings={"probe": probe} | verdict.findings,
+    )
 
 
 def _guides(members: Sequence[Scorer]) -> list[int]:

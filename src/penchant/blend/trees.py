@@ -59,7 +59,7 @@ class Trees(Record):
         expect(rows.ndim == 2 and rows.shape[1] == self.width, "the trees were fitted to other features")
         sums = np.full(len(rows), self.offset, np.float32)
         arrays = (self.starts, self.parents, self.features, self.thresholds, self.values)
-        over_spans(add_trees, spans(len(rows), 1 << 12), np.require(rows, np.float32, "CW"), *arrays, sums)
+        over_spans(add_trees, spans(len(rows), 1 << 12), np.require(rows, np.float32, ["C", "W"]), *arrays, sums)
         return sums
 
     def sizes(self) -> dict[str, int]:

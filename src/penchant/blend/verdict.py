@@ -1,15 +1,16 @@
 """Choosing a blend's members and blender from their answers to the probe, and saying how well each did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from penchant.arrays import Array, Codes, Floats, Mask
-from penchant.blend.blenders import BlendDesign, Blender, Fitter
+from penchant.blend.blenders import BlendDesign, Blender, Fitter, Kind
 from penchant.blend.context import Units
 from penchant.blend.intervals import Intervals
+from penchant.blend.newcomers import Newcomers, Rehearsal
 from penchant.blend.panel import Inputs
 from penchant.blend.plan import Plan, short_labels
 from penchant.blend.selection import Trial, clearly_less, earners, greedy_order
@@ -29,9 +30,10 @@ class Answers:
     feature_owners: Array
     units: Units
     bounds: tuple[float, float]
+    rehearsal: Rehearsal
 
     def errors(self, predictions: Floats, rows: Array | slice) -> Floats:
-        return np.clip(predictions, *self.bounds) - self.targets[rows]  # type: ignore[no-any-return]
+        return np.clip(predictions, *self.bounds) - self.targets[rows]
 
     def rmse(self, predictions: Floats, rows: Array | slice) -> float:
         """On the scale of the ratings."""
@@ -43,6 +45,7 @@ class Verdict:
     kept: list[int]
     blender: Blender
     calibration: Intervals
+    newcomers: Newcomers | None
     findings: dict[str, Any]
 
 
@@ -79,7 +82,14 @@ def judge(plan: Plan, answers: Answers, seed: int) -> Verdict:
         "members": _contributions(plan, answers, rows, order, dict(zip(kept, blender.shares.tolist(), strict=True))),
         "blenders": pl.DataFrame({"blender": list(scores), "rmse": list(scores.values())}),
     }
-    return Verdict(kept, blender, calibration, findings)
+    newcomers = None if chosen == "mean" else _newcomers(plan, answers, kept, seed)
+    return Verdict(kept, blender, calibration, newcomers, findings)
+
+
+def _newcomers(plan: Plan, answers: Answers, kept: list[int], seed: int) -> Newcomers:
+    rehearsal = replace(answers.rehearsal, inputs=answers.rehearsal.inputs.of_members(kept, answers.feature_owners))
+    kind: Kind = "bins" if set(plan.blenders) <= {"ridge", "bins"} else "network"
+    return Newcomers.fit(rehearsal, answers.inputs, answers.raters[kept], kind, seed)
 
 
 def _members(plan: Plan, answers: Answers) -> tuple[dict[int, float], list[int]]:
