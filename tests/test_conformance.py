@@ -18,7 +18,7 @@ pytestmark = pytest.mark.parametrize("name", list(registry.BUILT_IN))
 
 IMPERSONAL = {"mean", "item-mean", "popular"}
 WITHOUT_TASTES = IMPERSONAL | {"baseline", "time-baseline", "slope-one"}
-QUICK = {"auto": {"effort": "fast"}}
+QUICK = {"auto": {"effort": "fast"}, "bayes": {"epochs": 48}}
 TRAIN, TEST = held_out(tastes())
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from penchant.data.interactions import Interactions
 from penchant.errors import DataError, SettingError, did_you_mean
 from penchant.files import PathLike
@@ -63,8 +65,8 @@ class Model(Record):
         from penchant.data.read import read
         from penchant.models.recommender import Recommender
 
-        if seed < 0:
-            raise SettingError(f"seed must be at least 0, not {seed}.")
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise SettingError(f"seed must be a whole number of at least 0, not {seed!r}.")
         data = data if isinstance(data, Interactions) else read(data)
         run = Run(
             self.name,
