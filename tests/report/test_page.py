@@ -96,6 +96,7 @@ def test_the_command_takes_a_model_file_and_borrows_its_titles(cli, tmp_path):
     cli("report", data, "--model", model, "-o", page)
     assert "<td>Heat" in page.read_text("utf-8")
     assert "<h1>r.csv</h1>" in page.read_text("utf-8")
+    assert "would be lost" in cli("report", data, "--model", model, "-o", model, fails=True).err
 
 
 @pytest.mark.parametrize(
@@ -105,7 +106,7 @@ def test_the_command_takes_a_model_file_and_borrows_its_titles(cli, tmp_path):
         (["--set", "factors=2"], "--model svd"),
         (["--split", "random"], "--model"),
         (["-m", "svd", "--split", "latest"], "no times"),
-        (["-o", "r.csv"], "would replace"),
+        (["-o", "r.csv"], "would be lost"),
         (["-o", "nowhere/r.html"], "no folder"),
     ],
 )

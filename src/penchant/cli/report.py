@@ -39,10 +39,7 @@ def report(
     from penchant.data.read import options_like
     from penchant.report import write
 
-    # `Path.exists` would raise on a long database URL.
-    inputs = [Path(name) for name in (data, model, test) if name and os.path.exists(name)]  # noqa: PTH110
-    if check_writable(output).exists() and any(map(check_writable(output).samefile, inputs)):
-        raise SettingError(f"The report would replace {output}, which it is to read. Name another file with -o.")
+    target = check_writable(output)
     chosen: Any = None
     like: dict[str, Any] = {}
     if model in registry.model_names():
@@ -50,9 +47,11 @@ def report(
     elif settings:
         raise SettingError("--set changes a model that is to be trained. Name one, as in --model svd.")
     elif model is not None:
-        if Path(model) not in inputs:
+        if not Path(model).exists():
             hint = did_you_mean(model, registry.model_names())
             raise SettingError(f"There is no model file or model named {model!r}. {hint}")
+        if target.exists() and target.samefile(model):
+            raise SettingError(f"{model} is the model, and would be lost. Give -o another name.")
         chosen = load_model(Path(model))
         like = options_like(chosen.data) | {"exclude_items": list(chosen.data.excluded) or None}
     interactions = read(data, **like)
@@ -61,7 +60,7 @@ def report(
         output,
         chosen,
         # A database's URL may hold a password, so only a file gives its name.
-        title=title or (Path(data).resolve().name if Path(data) in inputs else None),
+        title=title or (Path(data).resolve().name if os.path.exists(data) else None),  # noqa: PTH110
         split=split,
         test=None if test is None else read(test, **options_like(interactions)),
         seed=seed,

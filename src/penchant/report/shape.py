@@ -54,7 +54,7 @@ def histogram(data: Any) -> Chart:
             f"{levels[np.searchsorted(shares.cumsum(), 0.5)]:,.6g} or less, and the largest is {levels[-1]:,.10g}."
         )
         chart, axes = new_chart(data, "The size of a pick", caption, x="count", y="share of picks")
-        bands, names = size_bands(levels, 7)
+        bands, names = size_bands(levels, 6)
         bars = axes.bar(range(len(names)), np.bincount(bands, shares), 0.85, color=BLUE, tick_label=names)
         axes.tick_params(axis="x", labelsize=8.5)
     if len(bars) <= _MOST_LABELS:
@@ -133,14 +133,18 @@ def size_bands(sizes: Array, most: int) -> tuple[Longs, list[str]]:
     steps = np.geomspace(lowest, max(sizes.max(), lowest), most + 1)[1:-1]
     edges = np.unique([np.ceil(float(f"{step:.1g}")) for step in steps])
     used, bands = np.unique(np.searchsorted(edges, sizes, side="right"), return_inverse=True)
-    ranges = (sizes[bands == band] for band in range(len(used)))
-    return bands, ["\N{EN DASH}".join(dict.fromkeys(map(short_number, (each.min(), each.max())))) for each in ranges]
+    rounded = [[_roughly(end(sizes[bands == band])) for end in (np.min, np.max)] for band in range(len(used))]
+    return bands, ["\N{EN DASH}".join(dict.fromkeys(ends)) for ends in rounded]
 
 
 def check_side(side: Side) -> Side:
     if side not in ("user", "item"):
         raise SettingError(f"side must be 'user' or 'item', not {side!r}.")
     return side
+
+
+def _roughly(size: float) -> str:
+    return short_number(size if size < 1000 else float(f"{size:.2g}"))
 
 
 def _cells(counts: Longs) -> tuple[Longs, Longs]:
