@@ -73,7 +73,7 @@ def test_an_item_with_attributes_and_no_ratings_is_placed():
 
 def test_members_that_will_not_fit_are_left_out(monkeypatch, caplog):
     data = penchant.read(TRAIN)
-    monkeypatch.setenv("PENCHANT_MEMORY_GIB", str(45 * len(data) / 2**30))
+    monkeypatch.setenv("PENCHANT_MEMORY_GIB", str((45 * len(data) + 2500 * sum(data.shape)) / 2**30))
     with caplog.at_level("INFO", "penchant"):
         assert [member.name for member in plan_for(data, "normal", None).members] == ["autorec"]
     assert "Leaving out bayes, pure-svd" in caplog.text
@@ -117,6 +117,11 @@ class TestLike:
         before = (tmp_path / "model").read_bytes()
         assert cause in night(table, fails=True).err
         assert (tmp_path / "model").read_bytes() == before
+
+    def test_items_that_were_excluded_stay_out(self, night, tmp_path):
+        penchant.Baseline().fit(penchant.read(TRAIN, exclude_items=[3])).save(tmp_path / "model")
+        night(TRAIN)
+        assert penchant.load(tmp_path / "model").predict([(1, 3), (1, 4)])["fallback"].to_list() == [True, False]
 
     def test_it_takes_no_other_settings(self, night):
         assert "Leave out -m" in night(TRAIN, "-m", "svd", fails=True).err

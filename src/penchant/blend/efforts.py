@@ -25,7 +25,15 @@ _PROBE_ROWS = {"fast": 4000, "normal": 16_000, "best": 180_000}
 _PROBE_SHARE = {"fast": 0.3, "normal": 0.3, "best": 1.0}
 _LEAST_GAIN = {"fast": 5e-4, "normal": 2e-4, "best": 5e-5}
 _FAST_MEMORY = 2 << 30
-_BYTES_PER_ROW = {"bayes": 150, "pure-svd": 50, "item-knn": 40, "rbm": 40, "autorec": 40, "time-svd++": 20}
+# Bytes for each row, and for each user or item.
+_NEEDS = {
+    "bayes": (150, 4000),
+    "rbm": (70, 3000),
+    "pure-svd": (50, 3000),
+    "item-knn": (40, 13_000),
+    "autorec": (40, 2500),
+    "time-svd++": (20, 1500),
+}
 _LONGEST_HISTORY_FOR_NEIGHBOURS = 5000
 
 
@@ -45,7 +53,7 @@ def _members(data: Interactions, effort: Effort) -> tuple[Model, ...]:
         return (registry.model("baseline"),)
     wanted = _wanted(data, effort)
     memory = min(memory_budget(), _FAST_MEMORY) if effort == "fast" else memory_budget()
-    members = [each for each in wanted if _BYTES_PER_ROW.get(each.name, 0) * len(data) <= memory]
+    members = [each for each in wanted if np.dot(_NEEDS.get(each.name, (0, 0)), (len(data), sum(data.shape))) <= memory]
     if left_out := dict.fromkeys(each.name for each in wanted if each not in members):
         remark(f"Leaving out {', '.join(left_out)}, which would not fit in {memory / (1 << 30):.1f} GiB of memory.")
     if not members or members[0] != wanted[0]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from penchant.blend.blend import Stacked
 from penchant.data.interactions import Interactions
+from penchant.data.read import read
 from penchant.errors import DataError
-from penchant.evaluation.split import as_interactions
 from penchant.models.recommender import Recommender
 from penchant.models.run import Run
 from penchant.models.scorer import Scorer
@@ -40,7 +40,7 @@ def train_like(old: Recommender, data: Any, **options: Any) -> Recommender:
     The options are those of `fit`. Raises `DataError` if the data, or what the model gains on held-out rows, is less
     than half of what it was.
     """
-    model, data = old.model, as_interactions(data)
+    model, data = old.model, read(data, exclude_items=list(old.data.excluded) or None)
     if data.kind != old.data.kind:
         raise _refusal(f"the earlier data was read as {old.data.kind}, and this as {data.kind}")
     _compare(_measures(old.data), _measures(data))

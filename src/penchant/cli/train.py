@@ -62,7 +62,8 @@ def train(
     old = load_model(like) if like else None
     chosen = old.model if old else _chosen(model, parse_settings(settings), settings_file)
     check_writable(output)
-    interactions, marks = with_feedback(read(data, **options_like(old.data) if old else {}), feedback)
+    as_before = options_like(old.data) | {"exclude_items": list(old.data.excluded) or None} if old else {}
+    interactions, marks = with_feedback(read(data, **as_before), feedback)
     options: dict[str, Any] = {"seed": seed, "threads": threads, "checkpoints": f"{output}.checkpoints"}
     began = time.perf_counter()
     with executor_at(cluster) as executor:
