@@ -100,8 +100,8 @@ def test_a_return_undoes_a_purchase(worker, shop, store_file, tmp_path):
     client = worker(model=tmp_path / "shop.penchant")
     returned, *kept = rows_of(shop, 42)
     tell(client, user=42, item=returned, count=-1)
-    without = client.post("/v1/recommend", json={"history": kept, "deny": [returned]}).json()
-    assert answer(client, 42) == without
+    parts = client.get("/v1/explain", params={"user": 42, "item": items(client, 42)[0], "n": 100}).json()["parts"]
+    assert {part["item"] for part in parts if part["part"] == "item"} == set(kept)
     assert list(rows_of(model_with_feedback(shop, store_file), 42)) == kept
 
 
