@@ -81,3 +81,30 @@ def test_an_update_of_excluded_items_alone_changes_nothing():
     data, touched = combined(old, penchant.read(rows[1], kind="ratings"))
     assert data.to_frame().equals(old.to_frame())
     assert not len(touched)
+
+
+def test_later_returns_undo_a_purchase_each_once():
+    def lines(*rows):
+        return pl.DataFrame(rows, ["user", "item", "quantity", "time"], orient="row")
+
+    def held(model):
+        return model.data.to_frame().filter(user="a", item="x")["count"].to_list()
+
+    model = penchant.model("popular").fit(lines(("a", "x", 3, 1), ("a", "y", 1, 1), ("b", "x", 1, 2)))
+    once = model.update(lines(("a", "x", -1, 5)))
+    assert held(once) == held(once.update(lines(("a", "x", -1, 5)))) == [2]
+    assert held(once.update(lines(("a", "x", -1, 6)))) == [1]
+    assert held(once.update(lines(("a", "x", -2, 6)))) == []
+
+
+def test_data_shows_itself_in_a_notebook():
+    rows = pl.DataFrame({"user": ["a", "b"], "item": ["<x>", "y"], "rating": [1, 4]})
+    page = penchant.read(rows)._repr_html_()
+    assert "2 ratings" in page
+    assert "&lt;x&gt;" in page
+
+
+def test_prepared_data_keeps_a_return_that_has_no_purchase(tmp_path):
+    (tmp_path / "log.csv").write_text("user,item,quantity\na,x,-2\nb,y,1\n")
+    penchant.prepare(tmp_path / "log.csv", tmp_path / "log.prepared")
+    assert sorted(penchant.read(tmp_path / "log.prepared").lines().values) == [-2, 1]

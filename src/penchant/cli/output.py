@@ -3,7 +3,7 @@
 import gzip
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import chain
@@ -31,12 +31,15 @@ def emit(results: pl.DataFrame | Iterable[pl.DataFrame], format: FormatName | No
         write_parquet_batches(batches, output)
         return
     format = format or ("table" if suffix is None else "json" if suffix in (".json", *_JSON_LINES) else "csv")
-    write_csv = partial(_write_csv, separator="\t" if suffix == ".tsv" else ",")
-    write_json = _write_json_lines if suffix in _JSON_LINES else _write_json
+    writers: dict[str, Callable[[Iterator[pl.DataFrame], BinaryIO], None]] = {
+        "table": _write_table,
+        "csv": partial(_write_csv, separator="\t" if suffix == ".tsv" else ","),
+        "json": _write_json_lines if suffix in _JSON_LINES else _write_json,
+    }
     # Take the first batch before writing, so that a refusal comes with no output.
     batches = chain([next(batches)], batches)
     with _destination(output) as stream:
-        {"table": _write_table, "csv": write_csv, "json": write_json}[format](batches, stream)
+        writers[format](batches, stream)
 
 
 def emit_facts(facts: Mapping[str, Any], format: FormatName | None, output: Path | None = None) -> None:

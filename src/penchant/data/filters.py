@@ -15,7 +15,7 @@ from penchant.errors import DataError, did_you_mean
 Items = Iterable[Any] | str | int
 Where = str | Iterable[str] | Mapping[str, Any]
 
-_CONDITION = re.compile(r"\s*(.+?)\s*(>=|<=|!=|==|=|>|<)\s*(.*?)\s*", re.DOTALL)
+_CONDITION = re.compile(r"(.+?)(>=|<=|!=|==|=|>|<)(.*)", re.DOTALL)
 _ORDERINGS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
@@ -45,7 +45,7 @@ def _conditions(where: Where) -> Iterable[tuple[str, str, list[str]]]:
     for text in [where] if isinstance(where, str) else where:
         if not (match := _CONDITION.fullmatch(text)):
             raise DataError(f"Cannot read the condition {text!r}. Write it like genre=Comedy or year>=1990.")
-        yield match[1], match[2], [value.strip() for value in match[3].split("|")]
+        yield match[1].strip(), match[2], [value.strip() for value in match[3].split("|")]
 
 
 def _meets(details: pl.DataFrame, attribute: str, relation: str, values: list[str]) -> Mask:

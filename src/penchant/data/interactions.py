@@ -41,7 +41,7 @@ class Interactions(Record):
     unrated: Sparse | None = None
     """Items that a user has seen and that have no row: viewed but not rated, or bought and returned."""
     log: Lines | None = None
-    """The lines of a purchase log, where merging them into rows lost repeats, orders or anonymous baskets."""
+    """The lines of a purchase log, where merging them into rows lost repeats, returns, orders or anonymous baskets."""
     catalogue: Catalogue | None = None
     user_attributes: Catalogue | None = None
     excluded: tuple[str, ...] = ()
@@ -54,7 +54,9 @@ class Interactions(Record):
     def from_lines(cls, lines: Lines, *, kind: Kind, users: Ids, items: Ids, **details: Any) -> Self:
         """Merge lines into rows. A purchase that nets to nothing or less counts as seen, not liked."""
         rows = lines.merged(kind)
-        lost_detail = kind == "implicit" and (len(rows) < len(lines) or lines.orders is not None)
+        lost_detail = kind == "implicit" and (
+            len(rows) < len(lines) or lines.orders is not None or (lines.values < 0).any()
+        )
         has_value = ~np.isnan(rows.values) if kind == "ratings" else rows.values > 0
         unrated = None
         if not has_value.all():
@@ -81,6 +83,12 @@ class Interactions(Record):
         users, items = np.count_nonzero(self.user_counts), np.count_nonzero(self.item_counts)
         label = "simulated: " if self.simulated else ""
         return f"<Interactions: {label}{rows} of {counted(int(items), 'item')} by {counted(int(users), 'user')}>"
+
+    def _repr_html_(self) -> str:
+        from penchant.data.summary import summarise
+        from penchant.notebook import as_html
+
+        return as_html(repr(self)[1:-1], summarise(self))
 
     @property
     def shape(self) -> tuple[int, int]:

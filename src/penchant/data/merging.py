@@ -102,6 +102,10 @@ def fingerprint(data: Interactions) -> str:
         digest.update(f"{checksum(data.times.codes)} {data.times.origin} {data.times.step}".encode())
     if data.unrated:
         digest.update(data.unrated.starts.tobytes() + data.unrated.columns.tobytes())
+    if data.log:
+        # A return of an earlier purchase makes no row, so its size and time are in the log alone.
+        returns = data.log.take(data.log.values < 0)
+        digest.update(b"".join(np.sort(each).tobytes() for each in (returns.values, returns.times) if each is not None))
     return digest.hexdigest()
 
 

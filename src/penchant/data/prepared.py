@@ -104,7 +104,7 @@ def _sorted_on_disk(reading: Reading, folder: Path | None) -> Interactions:
             pieces.append(_spilled_piece(reading.merged(lines, users.take(np.arange(first, last)), items), spill))
         data = _assembled(pieces, reading, reading.named(users), reading.named(items), spill, folder)
         has_orders = any(run.has_orders for run in runs)
-        if reading.kind == "implicit" and (reading.tally.merged or has_orders):
+        if reading.kind == "implicit" and (reading.tally.merged or reading.tally.returns or has_orders):
             present = (True, True, True, data.times is not None, has_orders)
             columns: list[Any] = [
                 end_to_end(_column(renumbered_runs("logging"), position), dtype, folder) if present[position] else None

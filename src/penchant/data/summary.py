@@ -60,11 +60,11 @@ def dormant_items(data: Interactions) -> pl.DataFrame:
         return _items(data).clear()
     first, last = data.time_span
     latest = _latest_times(data)
-    quiet = _DORMANT_AFTER if _is_dated(data) else (last - first) / 4
+    quiet = _DORMANT_AFTER if is_dated(data) else (last - first) / 4
     items = _items(data, last_time=pl.Series(latest)).filter(
         pl.col("last_time").is_between(first, last - quiet, "left")
     )
-    if not _is_dated(data):
+    if not is_dated(data):
         return items
     return items.with_columns(pl.from_epoch("last_time").dt.date().cast(pl.String))
 
@@ -113,12 +113,12 @@ def _log_facts(data: Interactions) -> dict[str, Any]:
     return facts | {"share_of_repeats": repeats / max(purchases, 1)}
 
 
-def _is_dated(data: Interactions) -> bool:
+def is_dated(data: Interactions) -> bool:
     """Whether times are seconds since 1970, and not a count of days or steps."""
     return data.time_span is not None and data.time_span[1] > 10**8 and max(map(abs, data.time_span)) < 5 * 10**10
 
 
 def _time_text(data: Interactions, time: int) -> str | int:
-    if not _is_dated(data):
+    if not is_dated(data):
         return time
     return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")

@@ -11,7 +11,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from penchant.arrays import Array, Doubles, Longs
 from penchant.data.interactions import CHUNK_ROWS, Interactions
 from penchant.data.readers.times import DAY
-from penchant.data.summary import _is_dated
+from penchant.data.summary import is_dated
 from penchant.evaluation.split import as_interactions
 from penchant.report.charts import BLUE, GREY, Chart, NothingToPlotError, new_chart, percent, short_numbers
 from penchant.threads import spans
@@ -64,7 +64,7 @@ class _Periods:
 def activity_by_date(data: Any) -> Chart:
     """How many ratings or purchases each period saw."""
     data = as_interactions(data)
-    log, noun, dated = data.log, "ratings" if data.kind == "ratings" else "purchases or plays", _is_dated(data)
+    log, noun, dated = data.log, "ratings" if data.kind == "ratings" else "purchases or plays", is_dated(data)
     if log is not None and log.times is not None:
         # A row keeps only the time of the last purchase. The log has them all.
         bought = log.values > 0
@@ -91,7 +91,7 @@ def activity_by_date(data: Any) -> Chart:
 def rating_by_date(data: Any) -> Chart:
     """The mean rating in each period."""
     data = _ratings(data)
-    dated = _is_dated(data)
+    dated = is_dated(data)
     periods = _Periods.of(_rows(data), *_checked(data.time_span), dated=dated)
     caption = (
         "The earliest quarter or so of the ratings average {:.2f}, and the latest {:.2f}. "
@@ -106,7 +106,7 @@ def rating_by_date(data: Any) -> Chart:
 def rating_by_item_age(data: Any) -> Chart:
     """The mean rating by the time since the item was first rated."""
     data = _ratings(data)
-    (first, last), dated = _checked(data.time_span), _is_dated(data)
+    (first, last), dated = _checked(data.time_span), is_dated(data)
     born = np.full(len(data.items), last)
     for items, times, _ in _rows(data):
         np.minimum.at(born, items, times)
