@@ -153,3 +153,32 @@ def test_med(real_data):
 def test_judgements_that_number_the_queries_in_order(index):
     marks = index.evaluate({"1": "cars", "4": "baking"}, {1: ["a", "b", "c"], 2: ["d", "e", "f"]})
     assert marks.select("query", "average_precision").rows() == [("1", 1), ("4", 1)]
+
+
+@pytest.fixture
+def indexed_folder(cli, tmp_path):
+    (tmp_path / "docs" / "old").mkdir(parents=True)
+    for name, words in DOCUMENTS.items():
+        (tmp_path / "docs" / "old" / f"{name}.txt").write_text(words)
+    cli("text", "index", tmp_path / "docs", "-o", tmp_path / "docs" / "i.index")
+    return tmp_path / "docs"
+
+
+def test_a_file_added_to_a_folders_index_is_one_document(indexed_folder, tmp_path):
+    (tmp_path / "g.txt").write_text("A roadster, which has wheels,\nneeds fuel, and a driver,\nas any car does.\n")
+    grown = text.load(indexed_folder / "i.index").add(tmp_path / "g.txt").add(indexed_folder / "old" / "a.txt")
+    assert grown.ids.text.to_list() == [*(f"old/{name}.txt" for name in DOCUMENTS), "g.txt"]
+    assert grown.similar("g").equals(grown.similar("g.txt"))
+
+
+def test_an_index_replaces_an_index_but_never_a_document(cli, indexed_folder):
+    cli("text", "index", indexed_folder, "-o", indexed_folder / "i.index")
+    assert "replace" in cli("text", "index", indexed_folder, "-o", indexed_folder / "old" / "a.txt", fails=True).err
+    assert (indexed_folder / "old" / "a.txt").read_text() == DOCUMENTS["a"]
+
+
+def test_several_spaces_are_judged_with_each_notice_given_once(index, caplog):
+    queries, judgements = {"q": "cars", "r": "zebra"}, {"q": ["a", "c"]}
+    both = index.evaluate(queries, judgements, space=["lsi", "tfidf"])
+    assert caplog.text.count("no word") == 1
+    assert both.filter(space="tfidf").drop("space").equals(index.evaluate(queries, judgements, space="tfidf"))

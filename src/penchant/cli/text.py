@@ -117,13 +117,8 @@ def evaluate(
     """Measure mean average precision (MAP) against judgements."""
     import polars as pl
 
-    loaded = _load(index)
-    marks = pl.concat(
-        loaded.evaluate(queries, judgements, space=cast(SpaceName, name), feedback=feedback).select(
-            pl.lit(name).alias("space"), pl.all()
-        )
-        for name in dict.fromkeys(space or ("mixed", "lsi", "tfidf"))
-    )
+    spaces = cast(list[SpaceName], space or ["mixed", "lsi", "tfidf"])
+    marks = _load(index).evaluate(queries, judgements, space=spaces, feedback=feedback)
     means = marks.group_by("space", maintain_order=True).agg(
         queries=pl.len(), map=pl.mean("average_precision"), precision_at_10=pl.mean("precision_at_10")
     )
@@ -183,9 +178,14 @@ def _load(path: Path) -> "TextIndex":
 
 def _check_apart(documents: str, output: Path) -> None:
     from penchant.files import check_writable
+    from penchant.storage import contents
+    from penchant.text.searching import HOLDS
 
-    if check_writable(output).resolve() == Path(documents).expanduser().resolve():
-        raise SettingError(f"-o would replace the documents in {documents}. Name another file.")
+    target = check_writable(output).resolve()
+    if not target.is_file() or (holds := contents(target)) == HOLDS:
+        return
+    if holds or target.is_relative_to(Path(documents).expanduser().resolve()):
+        raise SettingError(f"-o would replace the {holds or 'documents'} in {output}. Name another file.")
 
 
 def _save(built: "TextIndex", output: Path) -> None:

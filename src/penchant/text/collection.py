@@ -81,6 +81,27 @@ def read_collection(
     return _from_table(_with_header(table), text_column, id_column)
 
 
+def one_more_file(source: Any, known: Ids) -> Collection | None:
+    """Where the known documents are a folder's files, a further text file is one document, and not one a line."""
+    if not isinstance(source, str | os.PathLike) or not (path := Path(source).expanduser()).is_file():
+        return None
+    if not all(_suffix(name) and _is_text_file(name) for name in (path, Path(known.text[0]))):
+        return None
+    if (text := plain_text(File.at(path))) is None or _SMART_START.match(text):
+        return None
+    endings = ("/".join(path.parts[first:]) for first in range(len(path.parts)))
+    name = next((ending for ending in endings if known.position(ending) >= 0), path.name)
+    return Collection(_series([name]), _series([text]))
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).suffix.lower()
+
+
+def _is_text_file(path: Path) -> bool:
+    return _suffix(path) in _TEXT_SUFFIXES
+
+
 def _series(texts: Any) -> pl.Series:
     return pl.Series(list(texts), dtype=pl.String)
 
@@ -90,8 +111,8 @@ def _from_folder(folder: Path) -> Collection:
     paths = [path for path in paths if not any(part.startswith(".") for part in path.parts)]
     texts, skipped = {}, []
     for path in tracked(paths, f"reading {folder.name}"):
-        suffix, text = Path(path.name.removesuffix(".gz")).suffix.lower(), None
-        if suffix in _TEXT_SUFFIXES or suffix[1:].isdigit():
+        text = None
+        if _is_text_file(path) or _suffix(path)[1:].isdigit():
             with suppress(DataError):
                 text = plain_text(File.at(folder / path))
         if text is None:
@@ -131,7 +152,7 @@ def _from_lines(text: str, file: File) -> Collection | None:
     is_table = all(re.match(r"\S+[,;\t|]\S", line) for line in lines[:50])
     words = re.split(r"[\s,;|]+", lines[-1].strip())
     is_counts = len(words) > 2 and all(map(is_numeric, words[1:]))
-    is_plain = Path(file.base_name.removesuffix(".gz")).suffix in _PLAIN_SUFFIXES
+    is_plain = _suffix(Path(file.base_name)) in _PLAIN_SUFFIXES
     return Collection(None, _series(lines)) if is_plain and not is_table and not is_counts else None
 
 

@@ -1,6 +1,6 @@
 """An indexed collection, and the questions that it answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
@@ -67,7 +67,7 @@ class TextIndex(Record):
         _check_count("n", n, 1)
         ids, counts = self._queries(queries)
         owners, places, scores = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
-        for query, row in self._scored(ids, counts, space, feedback):
+        for query, row in self._scored(counts, space, feedback):
             places.append(best_places(row, n))
             owners.append(np.full(len(places[-1]), query))
             scores.append(row[places[-1]])
@@ -76,9 +76,17 @@ class TextIndex(Record):
         return found.insert_column(0, ids.values.gather(np.concatenate(owners)).alias("query"))
 
     def evaluate(
-        self, queries: Any, judgements: Any, *, space: SpaceName = "mixed", feedback: int | None = None
+        self,
+        queries: Any,
+        judgements: Any,
+        *,
+        space: SpaceName | Sequence[SpaceName] = "mixed",
+        feedback: int | None = None,
     ) -> pl.DataFrame:
-        """Each judged query's `average_precision` over the whole ranking, whose mean is the MAP."""
+        """Each judged query's `average_precision` over the whole ranking, whose mean is the MAP.
+
+        Given a list of spaces, it judges each, and says which in a first column `space`.
+        """
         from penchant.text.judgements import read_judgements
 
         ids, counts = self._queries(Path(queries) if isinstance(queries, str) else queries)
@@ -95,18 +103,24 @@ class TextIndex(Record):
         if missing := int((relevant[asked >= 0] < 0).sum()):
             notice(f"{counted(missing, 'relevant document')} not in the index will count as never found.")
         totals = np.bincount(asked[asked >= 0], minlength=len(ids))
-        precisions, at_ten = np.zeros((2, len(ids)))
-        for query, row in self._scored(ids, counts, space, feedback):
-            places = 1 + np.flatnonzero(np.isin(best_places(row, len(row)), relevant[asked == query]))
-            precisions[query] = (np.arange(1, len(places) + 1) / places).sum() / max(totals[query], 1)
-            at_ten[query] = (places <= 10).sum() / 10
-        columns = {"query": ids.values, "relevant": totals, "average_precision": precisions, "precision_at_10": at_ten}
-        return pl.DataFrame(columns).filter(totals > 0)
+
+        def marks(name: SpaceName) -> pl.DataFrame:
+            precisions, at_ten = np.zeros((2, len(ids)))
+            for query, row in self._scored(counts, name, feedback):
+                places = 1 + np.flatnonzero(np.isin(best_places(row, len(row)), relevant[asked == query]))
+                precisions[query] = (np.arange(1, len(places) + 1) / places).sum() / max(totals[query], 1)
+                at_ten[query] = (places <= 10).sum() / 10
+            figures = {"relevant": totals, "average_precision": precisions, "precision_at_10": at_ten}
+            return pl.DataFrame({"query": ids.values} | figures).filter(totals > 0)
+
+        if isinstance(space, str):
+            return marks(space)
+        return pl.concat(marks(name).select(pl.lit(name).alias("space"), pl.all()) for name in dict.fromkeys(space))
 
     def similar(self, document: Any, n: int = 10, *, space: SpaceName = "mixed") -> pl.DataFrame:
         """The documents most like this one."""
         _check_count("n", n, 1)
-        if (position := self.ids.position(document)) < 0:
+        if (position := int(_find(self.ids, pl.Series([id_text(document)]))[0])) < 0:
             raise DataError(f"The index has no document {id_text(document)!r}. One of its ids is {self.ids.text[0]!r}.")
         if not self.counts.counts[position]:
             raise DataError(f"Document {id_text(document)!r} has no terms, so nothing is like it.")
@@ -152,9 +166,10 @@ class TextIndex(Record):
 
         Their new terms are matched as they are, and join the latent space at the next full build.
         """
-        from penchant.text.collection import read_collection
+        from penchant.text.collection import one_more_file, read_collection
 
-        new = read_collection(documents, **options)
+        new = None if any(options.values()) else one_more_file(documents, self.ids)
+        new = new or read_collection(documents, **options)
         numbers = self.ids.text.cast(pl.Int32, strict=False).fill_null(0).to_numpy()
         own = new.numbered(max(len(self.ids), int(numbers.max())) + 1)
         if self.vocabulary.fixed or new.counts:
@@ -185,23 +200,25 @@ class TextIndex(Record):
 
     def _queries(self, queries: Any) -> tuple[Ids, Sparse]:
         if isinstance(queries, str):
-            return Ids(pl.Series("id", [queries])), self.vocabulary.count(pl.Series([queries]))
-        from penchant.text.collection import read_collection
+            ids, counts = Ids(pl.Series("id", [queries])), self.vocabulary.count(pl.Series([queries]))
+        else:
+            from penchant.text.collection import read_collection
 
-        collection = read_collection(queries)
-        return collection.numbered(), self._counted(collection)
+            collection = read_collection(queries)
+            ids, counts = collection.numbered(), self._counted(collection)
+        if len(blank := ids.text.filter(counts.counts == 0)):
+            notice(f"The index has no word of {counted(len(blank), 'query', 'queries')}: {'; '.join(blank.head(10))}.")
+        return ids, counts
 
     def _counted(self, collection: "Collection") -> Sparse:
         terms = self.vocabulary.count(collection.words)
         return Sparse.from_scipy(collection.counts.to_scipy() @ terms.to_scipy()) if collection.counts else terms
 
-    def _scored(self, ids: Ids, counts: Sparse, name: SpaceName, feedback: int | None) -> Iterator[tuple[int, Floats]]:
+    def _scored(self, counts: Sparse, name: SpaceName, feedback: int | None) -> Iterator[tuple[int, Floats]]:
         """Every document's score for each query that has a known term."""
         space, asked = self._space(name), np.flatnonzero(counts.counts)
         feedback = (usual_feedback(len(self.ids)) if name == "mixed" else 0) if feedback is None else feedback
         _check_count("feedback", feedback, 0)
-        if len(blank := ids.text.filter(counts.counts == 0)):
-            notice(f"The index has no word of {counted(len(blank), 'query', 'queries')}: {'; '.join(blank.head(10))}.")
         for first, last in spans(len(asked), max(1, _SCORES_AT_ONCE // len(self.ids))):
             with using_threads(None):
                 scores = space.scores(counts.take(asked[first:last]), feedback)
@@ -250,7 +267,7 @@ def _wide(ids: Ids, values: Floats, stem: str) -> pl.DataFrame:
 
 
 def _find(ids: Ids, names: pl.Series) -> Array:
-    """Judgements often pad their numbers with zeros, and name a file without its suffix."""
+    """People often pad a number with zeros, and name a file without its suffix."""
     found = ids.find(names)
     stems = Ids(ids.text.str.replace(r"\.[a-z]+$", ""))
     return (
