@@ -32,6 +32,14 @@ class Cluster(Workers):
         self.bytes_moved: list[int] = []
         """For each half-sweep of sharded training: the vectors sent to every node, and those sent out and back."""
         self._exits = ExitStack()
+        self._size: int | None = None
+
+    @property
+    def size(self) -> int:
+        """The cores of all nodes. Every job asks for it first: else Ray would start by itself, reporting its usage."""
+        if self._size is None:
+            raise PenchantError(f"The cluster is not open. Use it inside `with Cluster({self.address!r}) as cluster:`.")
+        return self._size
 
     def __enter__(self) -> Self:
         with ExitStack() as exits:
@@ -48,43 +56,39 @@ class Cluster(Workers):
                 except (ConnectionError, RuntimeError, ValueError) as error:
                     raise PenchantError(f"Cannot use the Ray cluster at {self.address}: {error}") from error
             exits.callback(ray.shutdown)
-            self.size = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+            self._size = max(int(ray.cluster_resources().get("CPU", 1)), 1)
             self._exits = exits.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._size = None
         self._exits.close()
 
     def __call__(self, work: Callable[[Any], Any], tasks: list[Any]) -> Iterator[Any]:
+        # Results wait in memory until their turn, so stay only a little ahead.
+        most_pending = 4 * self.size
         import ray
 
-        from penchant.cluster.parcels import pack, unpack, whole
+        from penchant.cluster.parcels import fetched, pack, unpack, whole
 
         shared: list[Any] = []
         stored: list[Any] = []
         pending: deque[Any] = deque()
         run = ray.remote(_run)
-
-        def next_result() -> Any:
-            try:
-                return unpack(ray.get(pending.popleft()), shared)
-            except ray.exceptions.RayTaskError as error:
-                raise error.cause if isinstance(error.cause, PenchantError) else error from None
-
         for task in tasks:
             parcel, used = pack((work, task), shared, may_add=True)
             stored += [ray.put(whole(part)) for part in shared[len(stored) :]]
             pending.append(run.remote(parcel, used, *(stored[position] for position in used)))
-            # Results wait in memory until their turn, so stay only a little ahead.
-            if len(pending) > 4 * self.size:
-                yield next_result()
+            if len(pending) > most_pending:
+                yield unpack(fetched(pending.popleft()), shared)
         while pending:
-            yield next_result()
+            yield unpack(fetched(pending.popleft()), shared)
 
     def sweeper(self, data: Interactions, rows_of: Rows) -> Sweep:
+        workers = self.size
         from penchant.cluster.shards import Shards
 
-        return Shards(data, rows_of, self.size, self.bytes_moved).sweep
+        return Shards(data, rows_of, workers, self.bytes_moved).sweep
 
     def recommend_batches(self, recommender: Recommender, n: int = 10, **rules: Any) -> Iterator[pl.DataFrame]:
         """`Recommender.recommend_batches` for everyone, with the users shared among the workers."""

@@ -1,12 +1,14 @@
-"""Pickling tasks and results so that the data or model that they share travels once."""
+"""Sending tasks and fetching results, so that the data or model that they share travels once."""
 
 import io
 import pickle
 from typing import Any
 
+import ray
 from ray import cloudpickle
 
 from penchant.data.interactions import Interactions
+from penchant.errors import PenchantError
 from penchant.models.recommender import Recommender
 
 
@@ -34,6 +36,17 @@ def pack(value: Any, shared: list[Any], *, may_add: bool) -> tuple[bytes, list[i
 def unpack(parcel: bytes, shared: list[Any]) -> Any:
     unpickler = type("Unpacker", (pickle.Unpickler,), {"persistent_load": staticmethod(shared.__getitem__)})
     return unpickler(io.BytesIO(parcel)).load()
+
+
+def fetched(result: Any) -> Any:
+    """A task's result. A user's mistake on a worker arrives as itself."""
+    try:
+        return ray.get(result)
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause if isinstance(error.cause, PenchantError) else error from None
+    except ray.exceptions.RayError as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise PenchantError(f"Ray gave up on a task. Check that its nodes are up and have memory: {reason}") from error
 
 
 def whole(value: Any) -> bytes:

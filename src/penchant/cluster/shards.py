@@ -8,7 +8,7 @@ import numpy as np
 import ray
 
 from penchant.arrays import Array, starts_from
-from penchant.cluster.parcels import whole
+from penchant.cluster.parcels import fetched, whole
 from penchant.data.interactions import Interactions
 from penchant.models.workers import Rows, Side
 from penchant.reporting import tracked
@@ -43,7 +43,7 @@ class Shards:
             for (first, last), shard in self._sides[side]
         }
         for result, rows in pending.items():
-            for array, improved in zip(arrays, ray.get(result), strict=True):
+            for array, improved in zip(arrays, fetched(result), strict=True):
                 array[rows] = improved
         nodes = sum(node["Alive"] for node in ray.nodes())
         self._moved.append(nodes * len(rule) + 2 * sum(array.nbytes for array in arrays))

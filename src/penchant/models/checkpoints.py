@@ -12,6 +12,7 @@ from penchant import storage
 from penchant.errors import DamagedFileError, PenchantError
 from penchant.files import PathLike
 from penchant.records import Record
+from penchant.reporting import notice
 
 _USUAL_INTERVAL = 60.0
 _SUFFIX = ".checkpoint"
@@ -32,6 +33,7 @@ class Checkpoints:
     def __init__(self, folder: PathLike) -> None:
         self._folder = Path(folder).expanduser()
         self._began = time.monotonic()
+        self._has_failed = False
         stated = os.environ.get("PENCHANT_CHECKPOINT_SECONDS")
         try:
             self.interval = float(stated) if stated else _USUAL_INTERVAL
@@ -43,8 +45,14 @@ class Checkpoints:
         return seconds >= self.interval / 20 and time.monotonic() - self._began >= self.interval / 4
 
     def keep(self, key: str, content: dict[str, Any], **elsewhere: Any) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        storage.save(Checkpoint(content), self._folder / (key + _SUFFIX), holds="checkpoint", elsewhere=elsewhere)
+        """A snapshot that cannot be written must not end the fit that it was to protect."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            storage.save(Checkpoint(content), self._folder / (key + _SUFFIX), holds="checkpoint", elsewhere=elsewhere)
+        except (OSError, PenchantError) as error:
+            if not self._has_failed:
+                notice(f"Training goes on, but its progress could not be kept in {self._folder}: {error}")
+            self._has_failed = True
 
     def find(self, key: str, **elsewhere: Any) -> dict[str, Any] | None:
         path = self._folder / (key + _SUFFIX)
