@@ -2,7 +2,7 @@
 
 from dataclasses import Field, dataclass, field, fields
 from functools import cache, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -107,11 +107,15 @@ def all_finite(values: Array) -> bool:
     return not values.size or bool(np.isfinite(values.min()) and np.isfinite(values.max()))
 
 
-@cache
 def layouts(record: type[Record]) -> tuple[tuple[str, Layout], ...]:
-    return tuple((each.name, each.metadata["layout"]) for each in fields(record) if "layout" in each.metadata)
+    return _declarations(cast(type, record))[0]
+
+
+def stored_fields(record: type[Record]) -> tuple[str, ...]:
+    return _declarations(cast(type, record))[1]
 
 
 @cache
-def stored_fields(record: type[Record]) -> tuple[str, ...]:
-    return tuple(each.name for each in fields(record) if each.init)
+def _declarations(record: type) -> tuple[tuple[tuple[str, Layout], ...], tuple[str, ...]]:
+    declared = tuple((each.name, each.metadata["layout"]) for each in fields(record) if "layout" in each.metadata)
+    return declared, tuple(each.name for each in fields(record) if each.init)

@@ -1,6 +1,6 @@
 """A sparse matrix in the one layout that kernels take."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -23,7 +23,7 @@ class Sparse(Record):
     starts: Longs = longs("starts")
     columns: Indices = indices("entries", below="width")
     values: Floats = floats("entries")
-    width: int
+    width: int = field()
 
     @classmethod
     def empty(cls, height: int, width: int) -> Self:
@@ -116,9 +116,12 @@ class Sparse(Record):
         starts = starts_from(counts.sum(axis=0))
         cursors = starts[:-1] + counts.cumsum(axis=0) - counts
         rows, values = np.empty(len(self.columns), np.uint32), np.empty_like(self.values)
-        parallel_map(
-            lambda part: scatter_by_column(*parts[part], *self.arrays, cursors[part], rows, values), range(len(parts))
-        )
+
+        def scatter(part: int) -> None:
+            first, last = parts[part]
+            scatter_by_column(first, last, *self.arrays, cursors[part], rows, values)
+
+        parallel_map(scatter, range(len(parts)))
         return type(self)(starts, rows, values, self.shape[0])
 
     def times(self, right: "Sparse") -> Floats:

@@ -58,7 +58,8 @@ def _cut(rows_of: Rows, part: bytes, item_ranges: list[tuple[int, int]]) -> list
 
 def _gather(*pieces: Sparse) -> Sparse:
     starts = starts_from(np.concatenate([piece.counts for piece in pieces]))
-    columns, values = (np.concatenate([piece.arrays[part] for piece in pieces]) for part in (1, 2))
+    columns = np.concatenate([piece.columns for piece in pieces])
+    values = np.concatenate([piece.values for piece in pieces])
     with using_threads(1):
         return Sparse(starts, columns, values, pieces[0].width).transposed()
 

@@ -135,7 +135,7 @@ class Interactions(Record):
         likes = np.zeros(len(self.items))
         for _, rows in self.chunks():
             likes += np.bincount(rows.columns[rows.values >= self.liked_from], minlength=len(likes))
-        return (likes / max(np.count_nonzero(self.user_counts), 1)).astype(np.float32)
+        return (likes / max(int(np.count_nonzero(self.user_counts)), 1)).astype(np.float32)
 
     @cached_property
     def time_span(self) -> tuple[int, int] | None:
@@ -152,7 +152,7 @@ class Interactions(Record):
 
     @cached_property
     def titles(self) -> pl.Series | None:
-        return self.item_details.get_column("title", default=None)
+        return self.item_details["title"] if "title" in self.item_details.columns else None
 
     @property
     def user_codes(self) -> Indices:

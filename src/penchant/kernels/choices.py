@@ -14,7 +14,7 @@ _TRIES = 60
 def choose_items(
     starts: Longs, days: Longs, tastes: Floats, traits: Floats, releases: Longs, urn: Indices, seed: int
 ) -> Indices:
-    """An item for each row: drawn from the urn, released by that day, new to the user, and likelier if it suits them."""
+    """An item for each row: from the urn, released by that day, new to the user, and likelier if it suits them."""
     chosen = np.empty(len(days), np.uint32)
     last_chooser = np.full(len(traits), -1, np.int64)
     draw = item = 0
@@ -22,7 +22,7 @@ def choose_items(
         for row in range(starts[user], starts[user + 1]):
             for _ in range(_TRIES):
                 draw += 2
-                item = np.int64(urn[random_below(seed, draw, len(urn))])
+                item = int(np.int64(urn[random_below(seed, draw, len(urn))]))
                 if last_chooser[item] != user and releases[item] <= days[row]:
                     appeal = np.float32(0.3) + np.float32(0.55) * dot_rows(tastes, user, traits, item)
                     if random_uniform(seed, draw + 1) < max(appeal, np.float32(0.03)):

@@ -36,12 +36,12 @@ def pack_band(
     for user in range(first, last):
         for row in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
             slot = np.uint64(item_slots[items[row]])
-            block = slot >> _ITEM_SHIFT
+            group = slot >> _ITEM_SHIFT
             # Shuffling on arrival: the newcomer takes a recent place, whose holder moves to the end. A short reach
             # keeps a user's ratings close enough together that their vector stays in the cache.
-            end = np.uint64(cursors[block])
-            cursors[block] += 1
-            place = end - random_below(seed, row, min(cursors[block] - block_starts[block], _SHUFFLE_REACH))
+            end = np.uint64(cursors[group])
+            cursors[group] += 1
+            place = end - random_below(seed, row, min(cursors[group] - block_starts[group], _SHUFFLE_REACH))
             packed[end] = packed[place]
             packed[place] = (
                 np.uint64(user - first) | (slot & _PLACE) << _ITEM_SHIFT | np.uint64(codes[row]) << _CODE_SHIFT

@@ -59,7 +59,7 @@ def solve_biases(rows: Sparse, mean: float, column_biases: Floats | None, penalt
     """The bias of each row, with those of the columns held fixed."""
     departures = rows.values - (mean if column_biases is None else mean + column_biases[rows.columns])
     sums = np.bincount(rows.rows, departures, minlength=rows.shape[0])
-    return (sums / np.maximum(rows.counts + penalty, 1e-9)).astype(np.float32)
+    return np.asarray(sums / np.maximum(rows.counts + penalty, 1e-9), np.float32)
 
 
 def known_or_zero(values: Floats, positions: Array) -> Floats:

@@ -42,7 +42,7 @@ def top_by_scores(
     best, best_scores = np.empty((len(users), n), np.int32), np.empty((len(users), n), np.float32)
 
     def fill(first: int, last: int) -> None:
-        block = np.require(scores(users[first:last]), np.float32, "CW")
+        block = np.require(scores(users[first:last]), np.float32, ["C", "W"])
         starts = skipped.starts[first : last + 1]
         best_in_rows(block, allowed, starts, skipped.columns, best[first:last], best_scores[first:last])
 

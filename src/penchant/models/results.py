@@ -105,10 +105,13 @@ def _reasons(scorer: Scorer, user: int, items: Codes) -> list[str]:
     rows = history.rows_of(user)
     own, values = history.item_codes[rows], history.values.exact(rows)
     ids, titles = scorer.data.items.text, scorer.data.titles
-    reasons = []
+    liked, reasons = values >= scorer.data.liked_from, []
     for explanation in scorer.explain(user, items):
         parts = explanation.contributions
-        best = [row for row in np.argsort(-parts, kind="stable")[:_REASONS] if parts[row] > 0]
+        # A disliked item can help a score too, but makes a puzzling reason where a liked one will do.
+        helped = parts > 0
+        shown = helped & liked if (helped & liked).any() else helped
+        best = np.argsort(-parts * shown, kind="stable")[: min(_REASONS, int(shown.sum()))].tolist()
         names = [(titles[int(own[row])] if titles is not None else None) or ids[int(own[row])] for row in best]
         if history.kind == "ratings":
             listed = [f"{name}: {values[row]:g} ({parts[row]:+.2g})" for name, row in zip(names, best, strict=True)]

@@ -170,7 +170,7 @@ class Scorer(Record):
     def updated(self, data: Interactions, touched: Codes, new_items: Codes) -> Self:
         """A scorer for data that extends this one's, with the touched users and new items solved and the rest kept."""
         sizes = _sizes(data, data)
-        grown = {name: _grown(getattr(self, name), layout, sizes) for name, layout in layouts(type(self))}
+        grown: Changes = {name: _grown(getattr(self, name), layout, sizes) for name, layout in layouts(type(self))}
         # A touched user with no rows left has been erased, and what was learned of them goes too.
         if len(erased := touched[data.user_counts[touched] == 0]):
             for name, layout in layouts(type(self)):

@@ -145,7 +145,7 @@ def _shape(ratings: int, users: int | None, items: int | None) -> tuple[int, int
 
 def _from_quantiles(quantiles: dict[float, int], size: int, rng: np.random.Generator) -> Doubles:
     evenly = (rng.permutation(size) + 0.5) / size
-    return np.exp(np.interp(evenly, list(quantiles), np.log(list(quantiles.values()))))
+    return np.asarray(np.exp(np.interp(evenly, list(quantiles), np.log(list(quantiles.values())))))
 
 
 def _share_out(total: int, weights: Doubles, most: int) -> Longs:

@@ -25,8 +25,8 @@ def write_table(world: World, path: Path) -> None:
     if path.suffix.lower() == ".parquet":
         write_parquet_batches(frames, path)
         return
-    with replacing(path) as draft, ExitStack() as stack:
-        stream = stack.enter_context(gzip.open(draft, "wb", 1) if path.suffix.lower() == ".gz" else draft.open("wb"))
+    zipped = path.suffix.lower() == ".gz"
+    with replacing(path) as draft, gzip.open(draft, "wb", 1) if zipped else draft.open("wb") as stream:
         for position, frame in enumerate(frames):
             stream.write(frame.write_csv(include_header=position == 0).encode())
 

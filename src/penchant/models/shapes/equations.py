@@ -53,7 +53,7 @@ class Equations:
         weights = self.weights[: len(columns), None] if len(self.weights) else 1.0
         matrix = known.T @ (known * weights) + np.diag(penalties)
         matrix[: len(self.shared), : len(self.shared)] += self.shared
-        return (known @ np.linalg.solve(matrix, asked.T)).T * targets  # type: ignore[no-any-return]
+        return (known @ np.linalg.solve(matrix, asked.T)).T * targets
 
 
 @dataclass(frozen=True, kw_only=True)

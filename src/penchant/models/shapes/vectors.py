@@ -117,13 +117,13 @@ class VectorScorer(Scorer):
         """The cosine between vectors, shrunk for items with so few rows that their direction is mostly chance."""
         counts = self.data.item_counts
         trust = np.where(counts > 0, counts / (counts + _SIMILARITY_SHRINKAGE), 0.5)
-        return (self._directions @ self._directions[item] * trust).astype(np.float32)
+        return np.asarray(self._directions @ self._directions[item] * trust, np.float32)
 
     def user_similarities(self, user: int) -> Floats | None:
         if self.guests is not None:
             return None
         directions = _unit_rows(self.user_vectors)
-        cosines = directions @ directions[user]
+        cosines: Floats = directions @ directions[user]
         cosines[user] = -np.inf
         return cosines
 
