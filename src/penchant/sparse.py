@@ -1,6 +1,6 @@
 """A sparse matrix in the one layout that kernels take."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -23,7 +23,7 @@ class Sparse(Record):
     starts: Longs = longs("starts")
     columns: Indices = indices("entries", below="width")
     values: Floats = floats("entries")
-    width: int = field()
+    width: int = 0
 
     @classmethod
     def empty(cls, height: int, width: int) -> Self:
