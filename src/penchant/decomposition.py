@@ -9,7 +9,7 @@ from penchant.arrays import Doubles
 from penchant.errors import DataError, SettingError
 from penchant.records import Record, all_finite, doubles
 from penchant.sparse import Sparse
-from penchant.threads import threaded_blas
+from penchant.threads import threaded_blas, using_threads
 
 Method = Literal["auto", "exact", "lanczos", "randomized"]
 
@@ -136,12 +136,15 @@ def _leading(matrix: Any, rank: int, method: Method, seed: int) -> Decomposition
     if method == "randomized":
         from sklearn.utils.extmath import randomized_svd
 
-        basis = randomized_svd(matrix, rank, n_iter=4, random_state=seed % (1 << 32))[2]
+        # SciPy's own BLAS may have been loaded only now, and so has no limit yet.
+        with using_threads(None):
+            basis = randomized_svd(matrix, rank, n_iter=4, random_state=seed % (1 << 32))[2]
     else:
         from scipy.sparse.linalg import svds
 
         start = np.random.default_rng(seed).standard_normal(min(matrix.shape))
-        basis = svds(matrix.astype(np.float64, copy=False), rank, v0=start)[2]
+        with using_threads(None):
+            basis = svds(matrix.astype(np.float64, copy=False), rank, v0=start)[2]
     # Taking the weights by projection makes the error exact, however nearly the basis was found.
     weights = np.asarray(matrix @ basis.T, np.float64)
     values = np.linalg.norm(weights, axis=0)

@@ -101,6 +101,17 @@ class BlendScorer(RatingPanel):
             scores += share * member.scores(users)
         return scores
 
+    def _with_unrated_placed(self, pairs: Pairs, inputs: Inputs) -> Inputs:
+        """Where only some members can place an item that nobody has rated, they answer for the rest too."""
+        rows = np.flatnonzero((pairs.items >= 0) & (self.data.item_counts[pairs.items] == 0))
+        if len(rows):
+            rates = np.array([member.rates for member in self.members])
+            placed = np.column_stack([member.placed_items[pairs.items[rows]] for member in self.members]) & rates
+            own, counts = inputs.predictions[rows], placed.sum(axis=1, keepdims=True)
+            means = (own * placed).sum(axis=1, keepdims=True) / np.maximum(counts, 1)
+            inputs.predictions[rows] = np.where(rates & ~placed & (counts > 0), means, own)
+        return inputs
+
     def _each(
         self, work: Callable[[Blender, Intervals, Inputs], Floats], pairs: Pairs, shape: tuple[int, ...]
     ) -> Floats:
@@ -110,7 +121,7 @@ class BlendScorer(RatingPanel):
         for first, last in spans(len(pairs), _PAIRS_AT_ONCE):
             rows = order[first:last]
             batch = pairs.take(rows)
-            inputs = self.inputs(batch)
+            inputs = self._with_unrated_placed(batch, self.inputs(batch))
             if (other := self.newcomers) and (new := other.takes(batch, inputs, self.histories, last_time)).any():
                 result[rows[new]] = work(other.blender, other.calibration, inputs.timeless().take(new))
                 rows, inputs = rows[~new], inputs.take(~new)

@@ -1,6 +1,7 @@
 """A model is a frozen dataclass of settings that knows how to train."""
 
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -128,10 +129,18 @@ class Model(Record):
         return MODEL_TAG + cls.name
 
 
-def train_each(models: Sequence[Model], names: Sequence[str], data: Interactions, run: Run) -> Iterable[Scorer]:
+def train_each(models: Sequence[Model], names: Sequence[str], data: Interactions, run: Run) -> Iterator[Scorer]:
     """Several models on the same data, side by side if the run has a cluster."""
-    runs = [run.child(name) if run.workers is HERE else Run(name, run.seed) for name in names]
-    return run.workers(_train_one, [(model, data, own) for model, own in zip(models, runs, strict=True)])
+    jobs = [(model, run.child(name)) for model, name in zip(models, names, strict=True)]
+    if run.workers is HERE:
+        yield from (model.trained(data, own) for model, own in jobs)
+        return
+    # Workers cannot reach this machine's checkpoints, so their results are kept as they arrive.
+    kept, began = [own.finished(repr(model), data) for model, own in jobs], time.monotonic()
+    left = [job for job, found in zip(jobs, kept, strict=True) if found is None]
+    fresh = iter(run.workers(_train_one, [(model, data, Run(own.name, own.seed)) for model, own in left]))
+    for (model, own), found in zip(jobs, kept, strict=True):
+        yield own.once(repr(model), data, fresh.__next__, began) if found is None else found
 
 
 def _train_one(task: tuple[Model, Interactions, Run]) -> Scorer:

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -61,26 +61,29 @@ class Run:
                 checkpoints.keep(key, {"epochs": epoch + 1, "curve": self.curve, "state": list(state)})
                 kept_at = time.monotonic()
 
-    def once(self, job: str, data: Interactions, train: Callable[[], T]) -> T:
-        """What `train` makes of the data, or what it made before a kill. `job` must tell it from any other job."""
+    def once(self, job: str, data: Interactions, train: Callable[[], T], began: float | None = None) -> T:
+        """What `train` makes of the data, or what it made before a kill. `job` must tell it from any other job.
+
+        `began` is when the work started, if `train` only waits for it.
+        """
         if self.checkpoints is None:
             return train()
-        outer, began = (self._key, self._steps), time.monotonic()
-        tables = [part.table.hash_rows().sum() for part in (data.catalogue, data.user_attributes) if part]
-        key = key_of(self._key, __version__, job, self.seed, fingerprint(data), len(data.log or ()), tables)
-        if found := self.checkpoints.find(key, data=data):
-            remark(f"Reusing the finished {self.name}.")
-            self.curve[:] = found["curve"]
-            return found["result"]  # type: ignore[no-any-return]
+        outer, began, key = (self._key, self._steps), began or time.monotonic(), self._job_key(job, data)
+        if (result := self._reused(key, data)) is not None:
+            return result  # type: ignore[no-any-return]
         self._key, self._steps = key, Counter()
         try:
-            result = train()
+            made = train()
         finally:
             self._key, self._steps = outer
         # The outermost job's result is about to be saved as the model.
         if outer[0] and self.checkpoints.worth_keeping(time.monotonic() - began):
-            self.checkpoints.keep(key, {"result": result, "curve": self.curve}, data=data)
-        return result
+            self.checkpoints.keep(key, {"result": made, "curve": self.curve}, data=data)
+        return made
+
+    def finished(self, job: str, data: Interactions) -> Any:
+        """What `once` kept of this job before a kill, or None."""
+        return self._reused(self._job_key(job, data), data) if self.checkpoints else None
 
     def record(self, epoch: int, **figures: float) -> None:
         """Add to the learning curve: `train_rmse`, `validation_rmse`, or any figure of the model's own."""
@@ -104,6 +107,17 @@ class Run:
             raise PenchantError(f"{need}, and {memory_budget() / _GIB:.1f} GiB is its limit here. {instead}")
         if size > _GIB / 2:
             remark(f"{need}.")
+
+    def _job_key(self, job: str, data: Interactions) -> str:
+        tables = [part.table.hash_rows().sum() for part in (data.catalogue, data.user_attributes) if part]
+        return key_of(self._key, __version__, job, self.seed, data.kind, fingerprint(data), len(data.log or ()), tables)
+
+    def _reused(self, key: str, data: Interactions) -> Any:
+        if not self.checkpoints or not (found := self.checkpoints.find(key, data=data)):
+            return None
+        remark(f"Reusing the finished {self.name}.")
+        self.curve[:] = found["curve"]
+        return found["result"]
 
     def _next_key(self, step: str) -> str:
         self._steps[step] += 1

@@ -53,7 +53,9 @@ def taught_head(panel: Panel, new: HeldPicks, again: HeldPicks, run: Run, teachi
     gains = lessons.judge(judged, network.scores(features))
     columns = [_best_column(lessons, taught[:_LISTS_TO_COMPARE], place) for place in panel.places]
     alone = [lessons.judge(judged, features[:, :, column]) for column in columns]
-    best = int(np.argmax([each.mean() for each in alone]))
+    # Chosen on other users than it is judged on, or else the luckiest member would pass for the best.
+    others = taught[:_LISTS_TO_COMPARE]
+    best = int(np.argmax([lessons.judge(others, lessons.features[others, :, column]).mean() for column in columns]))
     if is_clear_lead(alone[best] - gains):
         network, gains = RankingNetwork.linear(np.arange(panel.width) == columns[best]), alone[best]
         ranker = f"{panel.names[best]} alone, which did better than a network"
