@@ -37,9 +37,9 @@ class SVD(Model):
         0.03, "The first step size, for ratings of unit spread.", low=0, search=(0.003, 0.06)
     )
     decay: bool = setting(True, "Lower the step size evenly towards zero.")
-    penalty: float = setting(0.035, "Shrinks a vector at each step. 0 shrinks nothing.", low=0, search=(0.005, 0.2))
+    penalty: float = setting(0.025, "Shrinks a vector at each step. 0 shrinks nothing.", low=0, search=(0.005, 0.2))
     caution: float = setting(
-        150.0, "A vector with this many ratings is shrunk twice as hard.", low=0, search=(10, 1000)
+        260.0, "A vector with this many ratings is shrunk twice as hard.", low=0, search=(10, 1000)
     )
     biases: bool = setting(True, "Fit the mean and a bias for each user and item.")
     early_stopping: bool | None = setting(

@@ -65,7 +65,7 @@ class _KNN(Model):
         "set shrinkage to 0.",
         low=0,
     )
-    pool: int = setting(400, "On ratings, how many of the nearest are kept to choose from.", low=1)
+    pool: int | None = setting(None, "On ratings, how many of the nearest are kept to choose from.", low=1)
     binary: bool = setting(False, "On ratings, rank by what people liked, where a low rating means seen but not liked.")
     count_weight: float = count_weight_setting()
     recency: float | None = recency_setting()
@@ -73,7 +73,7 @@ class _KNN(Model):
     def train(self, data: Interactions, run: Run) -> Scorer:
         if data.kind == "implicit" or self.binary or self.similarity in ("jaccard", "bm25"):
             return self._on_picks(data, run)
-        self._reserve(data, max(self.pool, self.neighbours or _USUAL_COUNT), run)
+        self._reserve(data, self._pool(data), run)
         if isinstance(self.residuals_of, Model):
             if self.centre != "baseline":
                 raise SettingError(f"residuals_of is itself the centre, so leave out centre={self.centre}.")
@@ -109,7 +109,7 @@ class _KNN(Model):
                 shrinkage=shrinkage,
                 signed=self.negative,
                 equal=similarity == "equal",
-                kept=max(self.pool, count),
+                kept=self._pool(data),
                 amplification=amplification,
             ),
             count=min(count, len(data)),
@@ -145,6 +145,11 @@ class _KNN(Model):
         instead = "svd or factor-neighbours" if data.kind == "ratings" and not self.binary else "implicit-als"
         counts = (data.user_counts, data.item_counts) if self.of_users else (data.item_counts, data.user_counts)
         reserve_for_nearest(*counts, kept, run, f"At this size, use {instead}.")
+
+    def _pool(self, data: Interactions) -> int:
+        # With many ratings each, more distant neighbours are still trustworthy, and the pool stays below the data.
+        ratings_each = len(data) // data.shape[0 if self.of_users else 1]
+        return max(self.pool or int(np.clip(ratings_each, 400, 1200)), self.neighbours or _USUAL_COUNT)
 
     def _means(self, data: Interactions) -> BiasScorer:
         by_user, by_item = (0.0, None) if self.of_users else (None, 0.0)
