@@ -93,9 +93,12 @@ def test_the_leading_factors_are_those_of_the_scores(svd):
     assert factors.shares[:3] == pytest.approx((spreads**2 / (spreads**2).sum())[:3], abs=1e-4)
 
 
-def test_a_factors_end_holds_one_planted_genre(svd):
+def test_a_factors_ends_hold_different_planted_genres(svd):
     names = [text.get_text() for text in report.factor_ends(svd).axes[0].texts]
-    assert len({int(name.split()[1]) % 4 for name in names[-6:]}) == 1
+    # The four genres are equally strong, so a factor may set one against the rest, or two against two.
+    low, high = ({int(name.split()[1]) % 4 for name in end} for end in (names[:6], names[-6:]))
+    assert not low & high
+    assert len(high) <= 2
 
 
 def test_names_on_the_map_do_not_cover_one_another(svd):
