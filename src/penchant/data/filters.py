@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from penchant.arrays import Mask
+from penchant.data.ids import one_or_several
 from penchant.data.interactions import Interactions
 from penchant.errors import DataError, did_you_mean
 
@@ -31,7 +32,7 @@ def allowed_items(data: Interactions, allow: Items | None, deny: Items | None, w
 
 def _listed(data: Interactions, items: Items) -> Mask:
     listed = np.zeros(len(data.items) + 1, bool)
-    listed[data.items.find([items] if isinstance(items, str) or not isinstance(items, Iterable) else items)] = True
+    listed[data.items.find(one_or_several(items))] = True
     return listed[:-1]
 
 
@@ -39,8 +40,7 @@ def _conditions(where: Where) -> Iterable[tuple[str, str, list[str]]]:
     """`genre=Comedy|Drama` and `year>=1990`, or a mapping such as `{"genre": "Comedy", "year": range(1990, 2000)}`."""
     if isinstance(where, Mapping):
         for attribute, wanted in where.items():
-            several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-            yield attribute, "=", [str(value) for value in (wanted if several else [wanted])]
+            yield attribute, "=", [str(value) for value in one_or_several(wanted)]
         return
     for text in [where] if isinstance(where, str) else where:
         if not (match := _CONDITION.fullmatch(text)):

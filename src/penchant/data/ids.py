@@ -21,6 +21,11 @@ def id_text(value: object) -> str:
     return str(value)
 
 
+def one_or_several(ids: Any) -> Iterable[Any]:
+    """A collection of ids as it is, and a single id, text included, as a list of one."""
+    return ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+
+
 def id_texts(values: pl.Series) -> pl.Series:
     if values.dtype.is_integer() or values.dtype in (pl.String, pl.Categorical, pl.Enum):
         return values.cast(pl.String)

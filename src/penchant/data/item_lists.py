@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from penchant.data.ids import id_text, id_texts
+from penchant.data.ids import id_text, id_texts, one_or_several
 from penchant.data.readers import names
 from penchant.data.readers.id_columns import clean_ids
 from penchant.data.readers.names import find_column, plain
@@ -61,8 +60,7 @@ def item_ids(items: Any) -> list[str]:
     is_file = isinstance(items, str) and len(items) < 256 and Path(items).is_file()
     if is_file or isinstance(items, os.PathLike | pl.DataFrame):
         return read_item_list(items)
-    several = items if isinstance(items, Iterable) and not isinstance(items, str) else [items]
-    return sorted(set(map(id_text, several)))
+    return sorted(set(map(id_text, one_or_several(items))))
 
 
 def _ids(column: pl.Series, table: Part) -> pl.Series:

@@ -12,7 +12,7 @@ import polars as pl
 from penchant import storage
 from penchant.arrays import Codes, Mask
 from penchant.data.filters import Items, Where, allowed_items
-from penchant.data.ids import id_text
+from penchant.data.ids import id_text, one_or_several
 from penchant.data.interactions import Interactions
 from penchant.data.merging import combined, fingerprint, histories_among
 from penchant.data.pairs import Pairs
@@ -199,7 +199,7 @@ class Recommender(Record):
         where: Where | None = None,
     ) -> pl.DataFrame:
         """What most often shares an order with these items, beyond chance. Without orders, a user is one basket."""
-        wanted = [basket] if isinstance(basket, str) or not isinstance(basket, Iterable) else basket
+        wanted = one_or_several(basket)
         scores = self._baskets.companion_scores(np.unique([find_item(self.data, item) for item in wanted]).astype(int))
         return results.ranked_frame(self.data, *best_of(scores, n, allowed_items(self.data, allow, deny, where)))
 

@@ -71,7 +71,7 @@ class PickVectors(VectorScorer):
 
     def picks_of(self, items: Codes) -> Sparse:
         """These items' users, and the strength of each."""
-        picks = self.data.by_item.take(items)
+        picks = self.data.of_items(items)
         return picks.with_values(self.preference.of_values(picks.values))
 
     def explained_by(self, user: int, items: Codes, parts: Array) -> list[Explanation]:
