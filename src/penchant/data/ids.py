@@ -1,8 +1,9 @@
 """Users' and items' own ids, and their positions. Ids compare as text, exactly as written."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,9 @@ from penchant.arrays import Array, Codes
 from penchant.records import Record, expect
 
 _FEW = 64
+_SEARCHES = 64
+"""A table of positions takes about as long to make as this many searches, so it waits until they have been made."""
+_ALWAYS_INDEXED = 1000
 
 
 def id_text(value: object) -> str:
@@ -79,7 +83,18 @@ class Ids(Record):
 
     def position(self, wanted: object) -> int:
         """Where one id stands, or -1."""
-        return self._positions.get(id_text(wanted), -1)
+        text = id_text(wanted)
+        if "_positions" in vars(self) or len(self) <= _ALWAYS_INDEXED or next(self._searches) >= _SEARCHES:
+            return self._positions.get(text, -1)
+        try:
+            found = self.text.index_of(text)
+        except UnicodeEncodeError:
+            return -1
+        return -1 if found is None else found
+
+    def index(self) -> None:
+        """Make every later `position` instant, as a server wants before its first request."""
+        _ = self._positions
 
     def find(self, wanted: pl.Series | Iterable[Any]) -> Codes:
         """Where each id stands, or -1."""
@@ -113,6 +128,10 @@ class Ids(Record):
 
     def check(self) -> None:
         expect(isinstance(self.values, pl.Series) and not self.values.has_nulls(), "an id is missing")
+
+    @cached_property
+    def _searches(self) -> Iterator[int]:
+        return count()
 
     @cached_property
     def _positions(self) -> dict[str, int]:
