@@ -63,17 +63,17 @@ def train(
     chosen = old.model if old else _chosen(model, parse_settings(settings), settings_file)
     check_writable(output)
     as_before = options_like(old.data) | {"exclude_items": list(old.data.excluded) or None} if old else {}
-    interactions, marks = with_feedback(read(data, **as_before), feedback)
     options: dict[str, Any] = {"seed": seed, "threads": threads, "checkpoints": f"{output}.checkpoints"}
-    began = time.perf_counter()
     with executor_at(cluster) as executor:
+        interactions, marks = with_feedback(executor.read(data, **(as_before | read.options)), feedback)
+        began = time.perf_counter()
         if old:
             from penchant.blend.like import train_like
 
             fitted = train_like(old, interactions, executor=executor, **options)
         else:
             fitted = chosen.fit(interactions, executor=executor, **options)
-    seconds = time.perf_counter() - began
+        seconds = time.perf_counter() - began
     replace(fitted, marks=fitted.marks | marks).save(output)
     if fitted.details or format == "json":
         emit_facts(fitted.details, format)
@@ -83,7 +83,7 @@ def train(
 def _chosen(name: str | None, settings: dict[str, str], file: Path | None) -> "Model":
     if file is None:
         return registry.model(name or registry.DEFAULT_MODEL, **settings)
-    from penchant.evaluation.tune import read_settings
+    from penchant.evaluation.settings_file import read_settings
 
     tuned = read_settings(file)
     if name not in (None, tuned.name):

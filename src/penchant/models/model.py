@@ -63,12 +63,11 @@ class Model(Record):
         A long fit keeps its progress in the folder `checkpoints`, and the same call resumes from there after a kill.
         `executor` may be a `penchant.Cluster`.
         """
-        from penchant.data.read import read
         from penchant.models.recommender import Recommender
 
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise SettingError(f"seed must be a whole number of at least 0, not {seed!r}.")
-        data = data if isinstance(data, Interactions) else read(data)
+        data = data if isinstance(data, Interactions) else executor.read(data)
         run = Run(
             self.name,
             seed,
