@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import penchant
-from penchant.data import splicing
+from penchant.data import merging, splicing
 from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
 from penchant.data.lines import Lines
@@ -95,6 +95,50 @@ def test_later_returns_undo_a_purchase_each_once():
     assert held(once) == held(once.update(lines(("a", "x", -1, 5)))) == [2]
     assert held(once.update(lines(("a", "x", -1, 6)))) == [1]
     assert held(once.update(lines(("a", "x", -2, 6)))) == []
+
+
+@pytest.mark.parametrize(
+    ("first", "again", "total"),
+    [
+        ({"order": 1}, {"order": 1}, 2),
+        ({"order": 1}, {"order": 2}, 4),
+        ({"order": 1}, {}, 2),
+        ({}, {"order": 1}, 2),
+        ({}, {"quantity": 3}, 5),
+        ({"time": "2024-01-05 10:30"}, {"time": "2024-01-05 10:30", "quantity": 3}, 2),
+    ],
+)
+def test_purchases_at_one_time_are_told_apart_by_order_or_by_the_days_count(first, again, total, caplog):
+    line = {"user": "a", "item": "x", "quantity": 2, "time": "2024-01-05"}
+    data, _ = combined(penchant.read([line | first]), penchant.read([line | again]))
+    assert data.values.exact().tolist() == [total]
+    assert ("Skipped 1 line" in caplog.text) == (total == 2)
+
+
+@pytest.mark.parametrize("orders", [{}, {"order": [5, 6]}])
+def test_a_long_log_grows_on_disk(monkeypatch, orders):
+    old = penchant.read({"user": [1, 1, 2], "item": [1, 1, 2], "time": [1, 2, 3]})
+    new = penchant.read({"user": [2, 3], "item": [2, 1], "time": [4, 5]} | orders)
+    expected = combined(old, new)[0].log
+    monkeypatch.setattr(merging, "_LOG_LINES_IN_MEMORY", 2)
+    found = combined(old, new)[0].log
+    assert not found.values.flags.owndata
+    np.testing.assert_equal(found.columns, expected.columns)
+
+
+def test_a_slice_of_users_is_a_view_of_their_rows():
+    data = made_up(np.random.default_rng(0), "implicit", 300, 30, [1, 2, -1], [5, 6])
+    view, copy = data.take_users(slice(4, 9)), data.take_users(np.arange(4, 9))
+    assert view.to_frame().equals(copy.to_frame())
+    assert np.shares_memory(view.item_codes, data.item_codes)
+    np.testing.assert_equal(view.log.columns, copy.log.columns)
+
+
+def test_ids_are_found_alike_before_and_after_they_are_indexed():
+    ids = Ids(pl.int_range(2000, eager=True))
+    for _ in range(2):
+        assert [ids.position(each) for each in (0, "1999", 7.0, "07", 2000, "\udc80")] == [0, 1999, 7, -1, -1, -1]
+        ids.index()
 
 
 def test_data_shows_itself_in_a_notebook():

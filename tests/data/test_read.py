@@ -42,7 +42,7 @@ def test_the_latest_rating_stands_and_counts_add_up(saved, caplog):
 def test_zero_is_a_rating(saved):
     data = read(saved(B + "4,10,0\n4,20,0\n"))
     assert (len(data), data.scale) == (11, (0, 5))
-    assert options_like(data) == {"kind": "ratings", "zeros": "rating"}
+    assert options_like(data) == {"kind": "ratings", "zeros": "rating", "unrated": None}
 
 
 def test_common_zeros_under_a_rare_one_need_an_option(saved):
@@ -55,6 +55,39 @@ def test_common_zeros_under_a_rare_one_need_an_option(saved):
     assert (len(data), data.scale) == (41, (1, 10))
     assert len(data.seen_by(np.arange(7)).columns) == 101
     assert options_like(data)["zeros"] == "unrated"
+
+
+def one_each(values):
+    return pl.DataFrame({"user": [n % 7 for n in range(len(values))], "item": range(len(values)), "rating": values})
+
+
+@pytest.mark.parametrize(
+    ("mark", "scale"), [(-1, [1, 4, 7, 10]), (-1, [0, 1, 3, 5]), (-1, [0.5, 3, 4, 5]), (99, [-9.5, -1, 0, 8.2])]
+)
+def test_a_value_that_may_mean_unrated_needs_an_option(mark, scale):
+    table = one_each([float(value) for value in scale * 5 + [mark] * 12])
+    with pytest.raises(PenchantError, match=rf"37.5% are {mark}, .*--unrated {mark}; if not, --unrated none"):
+        read(table)
+    assert len(read(table, unrated="none")) == 32
+    data = read(table, unrated=mark)
+    assert (len(data), data.scale, len(data.unrated.columns)) == (20, (scale[0], scale[-1]), 12)
+
+
+@pytest.mark.parametrize("scale", [range(-10, 11), range(-2, 3), [-1, 1], [-1, 0, 1], [-1, 1, 2], range(-1, 9)])
+def test_a_signed_scale_is_left_alone(scale):
+    data = read(one_each(list(scale) * 20))
+    assert (data.scale, data.notices) == ((scale[0], scale[-1]), ())
+
+
+def test_a_model_remembers_what_means_unrated(saved, cli, tmp_path):
+    path = saved(one_each([2, 6, 8, 10, -1] * 30).write_csv())
+    cli("train", path, "--unrated", "-1", "-m", "baseline", "-o", tmp_path / "m")
+    model = penchant.load(tmp_path / "m")
+    for newcomer in (model.update([("you", 0, -1), ("you", 1, 8)]), model.for_history({0: -1, 1: 8})):
+        assert newcomer.scorer.histories.to_frame().filter(user="you").rows() == [("you", "1", 8)]
+        assert not {"0", "1"} & set(newcomer.recommend("you", 200)["item"])
+    with pytest.raises(PenchantError, match="--unrated"):
+        penchant.model("baseline").fit(one_each([2, 6, 8, 10] * 30)).update([(1, 0, -1)])
 
 
 def test_columns_are_found_by_name_and_blanks_are_counted(saved):

@@ -16,6 +16,7 @@ from penchant import PenchantError, read
 from penchant.data.readers import limits
 from penchant.data.readers.id_columns import clean_ids
 from penchant.data.readers.numbers import parse_numbers
+from penchant.data.readers.tables import read_table
 from penchant.data.readers.times import parse_times
 
 HEADER, BODY = (
@@ -68,6 +69,15 @@ def test_a_variant_gives_the_clean_files_rows(saved, name):
 def test_an_accent_late_in_a_long_file(saved, small_blocks, encoding):
     text = "user,item\n" + "".join(f"{n},pen\n" for n in range(200)) + "".join(f"{n},caf\xe9\n" for n in range(200))
     assert read(saved(text.encode(encoding))).items.values.to_list() == ["pen", "caf\xe9"]
+
+
+def test_utf_8_is_never_taken_for_another_encoding(saved):
+    text = "row,a,b,c\nx,10.5,20,1000\ny,2,\u22125,2\nz,8,17.25,7\nw,9,20,1200\n"
+    assert read_table(saved(text))[1, 2] == "\u22125"
+
+
+def test_between_semicolons_points_in_ids_group_thousands(saved):
+    assert read(saved("user;item\n1;7\n1;1.000\n1;2.571\n")).items.values.to_list() == ["7", "1000", "2571"]
 
 
 def test_a_stray_quote_is_text_and_a_surplus_cell_is_an_error(saved):
@@ -166,6 +176,7 @@ def test_a_mark_that_could_be_either_is_never_guessed(saved, text, as_point, as_
     [
         (["17850.0", "85123A", "NULL"], ["17850", "85123A", None]),
         (["1.0", "1.1"], ["1.0", "1.1"]),
+        (["Red\xa0mug", "pen\0\0"], ["Red mug", "pen"]),
         (["1", "1,000", "12,345"], ["1", "1000", "12345"]),
         (["1", "1.000"], ["1", "1.000"]),
         (["99999", "1e+05", "NA"], ["99999", "100000", None]),

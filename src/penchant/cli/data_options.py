@@ -31,6 +31,7 @@ _OPTIONS: dict[str, Any] = {
     "users": _option(list[str], "A table of users' attributes.", "FILE"),
     "kind": _option(Literal["ratings", "implicit"], "Whether values are ratings or counts."),
     "zeros": _option(Literal["rating", "unrated"], "Whether 0 is a rating, or means seen but not rated."),
+    "unrated": _option(str, "Another value that means seen but not rated, such as -1, or none.", "VALUE"),
     "user_column": _option(str, "The users' column, by name or position from 1.", "COLUMN"),
     "item_column": _option(str, "The items' column.", "COLUMN"),
     "value_column": _option(str, "The column of ratings or counts, or none.", "COLUMN"),

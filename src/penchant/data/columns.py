@@ -1,5 +1,6 @@
 """Values and times in as few bytes a row as they allow."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import gcd
 from typing import Any, Self
@@ -17,6 +18,7 @@ ALL = slice(None)
 _COMPARED_LEVELS = 12
 _SAMPLE = 10_000
 _CACHED_ROWS = 1 << 17
+_PIECE_ROWS = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +90,20 @@ class Times(Record):
 
 def check_codes(codes: Narrow, limit: int, name: str) -> None:
     expect(codes.dtype.kind == "u" and codes.ndim == 1, f"{name} have the wrong type")
-    expect(not len(codes) or codes.max() < limit, f"{name} point out of range")
-    release(codes)
+    expect(all(piece.max() < limit for piece in pieces_of(codes)), f"{name} point out of range")
+
+
+def pieces_of(column: Array) -> Iterator[Array]:
+    """A column a piece at a time. If it is mapped from a file, only the piece in hand takes memory."""
+    for first, last in spans(len(column), _PIECE_ROWS):
+        yield column[first:last]
+        release(column[first:last])
+
+
+def extremes(column: Array) -> tuple[int, int]:
+    """The least and the greatest of some integers, of which there must be at least one."""
+    lows, highs = zip(*((piece.min(), piece.max()) for piece in pieces_of(column)), strict=True)
+    return int(min(lows)), int(max(highs))
 
 
 def _code_by_comparing(first: int, last: int, values: Doubles, levels: Doubles, codes: Narrow) -> bool:

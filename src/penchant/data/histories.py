@@ -47,7 +47,7 @@ def _exact_lines(source: Any, data: Interactions) -> Lines | None:
         except (TypeError, ValueError):
             return None
         low, high = data.scale if data.kind == "ratings" else (-1e30, 1e30)
-        if not low <= values.min() <= values.max() <= high:
+        if not low <= values.min() <= values.max() <= high or any(mark in values for mark in data.unrated_marks):
             return None
     return Lines(np.zeros(len(items), np.int32), items, values)
 
@@ -129,6 +129,8 @@ def _ratings(own: "OwnList", data: Interactions) -> Doubles:
     if "value" not in own.rows.columns:
         return np.full(len(own.rows), _liked(data))
     values: Doubles = own.rows["value"].to_numpy()
+    if data.unrated_marks and not own.out_of:
+        values = np.where(np.isin(values, data.unrated_marks), np.nan, values)
     low, high = data.scale
     scale = f"the model's scale of {low:g} to {high:g}"
     out_of = own.out_of or _evident_top(values, high)

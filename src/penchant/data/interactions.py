@@ -10,7 +10,7 @@ import polars as pl
 
 from penchant.arrays import Array, Doubles, Floats, Indices, Longs, Mask, Narrow, gather_runs, narrowest, starts_from
 from penchant.data.catalogue import Catalogue
-from penchant.data.columns import Times, Values, check_codes
+from penchant.data.columns import Rows, Times, Values, check_codes, extremes
 from penchant.data.ids import Ids
 from penchant.data.lines import Kind, Lines
 from penchant.records import Record, expect
@@ -46,6 +46,8 @@ class Interactions(Record):
     user_attributes: Catalogue | None = None
     excluded: tuple[str, ...] = ()
     """Ids of items that were left out on request, and that updates leave out too."""
+    unrated_marks: tuple[float, ...] = ()
+    """Values, such as 0 or -1, that were read as seen but not rated, and that updates and histories read so too."""
     simulated: bool = False
     notices: tuple[str, ...] = ()
     """What was skipped, merged or assumed in reading."""
@@ -142,8 +144,8 @@ class Interactions(Record):
         """The first and last time."""
         if self.times is None or not len(self):
             return None
-        first, last = self.times.seconds(np.array([self.times.codes.argmin(), self.times.codes.argmax()]))
-        return int(first), int(last)
+        first, last = (self.times.origin + self.times.step * code for code in extremes(self.times.codes))
+        return first, last
 
     @cached_property
     def item_details(self) -> pl.DataFrame:
@@ -231,6 +233,7 @@ class Interactions(Record):
             catalogue=self.catalogue,
             user_attributes=self.user_attributes,
             excluded=self.excluded,
+            unrated_marks=self.unrated_marks,
             simulated=self.simulated,
         )
 
@@ -250,14 +253,20 @@ class Interactions(Record):
             counts[first:last] = np.diff(kept_before[self.starts[first : last + 1] - self.starts[first]])
         return self._with_rows(keep, starts=starts_from(counts), log=log)
 
-    def take_users(self, users: Array) -> Self:
-        """Only these distinct users, who become users 0, 1, 2 and so on."""
-        starts, rows = gather_runs(self.starts, users)
+    def take_users(self, users: Array | slice) -> Self:
+        """Only these distinct users, who become users 0, 1, 2 and so on. A slice of them copies no rows."""
+        rows: Rows
+        if isinstance(users, slice):
+            first, last, _ = users.indices(len(self.users))
+            users, rows = np.arange(first, last), slice(self.starts[first], self.starts[last])
+            starts = self.starts[first : last + 1] - rows.start
+        else:
+            starts, rows = gather_runs(self.starts, users)
         log = self.log
         if log is not None:
             renumbered = np.full(len(self.users) + 1, -1, np.int32)
             renumbered[users] = np.arange(len(users))
-            log = log.take(np.flatnonzero((renumbered >= 0)[log.users]))
+            log = log.take(np.flatnonzero(log.users == users[0] if len(users) == 1 else (renumbered >= 0)[log.users]))
             log = replace(log, users=renumbered[log.users])
         unrated = self.unrated.take(users) if self.unrated else None
         return self._with_rows(rows, users=self.users.take(users), starts=starts, unrated=unrated, log=log)
@@ -279,10 +288,11 @@ class Interactions(Record):
         expect(all(len(part.codes) == len(self) for part in (self.values, self.times) if part), "columns are uneven")
         expect(self.unrated is None or self.unrated.shape == self.shape, "unrated items have the wrong size")
         if self.log:
-            expect(self.log.users.min() >= -1 and self.log.users.max() < len(self.users), "the log's users are unknown")
-            expect(self.log.items.min() >= 0 and self.log.items.max() < len(self.items), "the log's items are unknown")
+            for codes, ids, least in ((self.log.users, self.users, -1), (self.log.items, self.items, 0)):
+                low, high = extremes(codes)
+                expect(least <= low and high < len(ids), "the log has unknown users or items")
 
-    def _with_rows(self, rows: Array, **changes: Any) -> Self:
+    def _with_rows(self, rows: Rows, **changes: Any) -> Self:
         times = self.times.take(rows) if self.times else None
         return replace(self, item_codes=self.item_codes[rows], values=self.values.take(rows), times=times, **changes)
 

@@ -9,10 +9,10 @@ import polars as pl
 
 from penchant.data.ids import id_text, id_texts, one_or_several
 from penchant.data.readers import names
-from penchant.data.readers.id_columns import clean_ids
+from penchant.data.readers.id_columns import clean_ids, ids_in
 from penchant.data.readers.names import find_column, plain
 from penchant.data.readers.numbers import parse_numbers
-from penchant.data.readers.parts import Hints, Part
+from penchant.data.readers.parts import Hints
 from penchant.data.readers.tables import EmptyTableError, whole_table
 from penchant.errors import DataError
 from penchant.reporting import notice
@@ -37,17 +37,20 @@ def read_item_list(source: Any) -> list[str]:
         if table.headed and table.from_file and not _HEADING.search(plain(frame.columns[0])):
             # A word such as `book` could head the list, but could also be on it.
             cells.append(pl.Series(frame.columns))
-        return _distinct(_ids(pl.concat(cells), table) if table.from_file else id_texts(pl.concat(frame.get_columns())))
+        if not table.from_file:
+            return _distinct(id_texts(pl.concat(frame.get_columns())))
+        return _distinct(clean_ids(pl.concat(cells), lambda row: table.locate(row % max(len(frame), 1))))
     key = find_column(frame.columns, (*names.ITEM, "id", "code", *names.TITLE)) if table.headed else frame.columns[0]
     if key is None:
         raise DataError(f"Cannot tell which column of {table.source} holds the items. Name that column item.")
-    ids = _ids(frame[key], table)
+    ids = ids_in(table, key)
     stock = find_column([name for name in frame.columns if name != ids.name], names.STOCK)
     if not table.headed and frame.width == 2 and frame[:, 1].cast(pl.String).str.contains(r"^-?[\d.,]+$").all():
         stock = frame.columns[1]
     if stock:
         words = frame[stock].cast(pl.String).str.to_lowercase().replace(_STOCK_WORDS)
-        amounts = parse_numbers(words, table.locate, usual_decimal=table.usual_decimal)
+        # 1.200 is above zero whatever its point means.
+        amounts = parse_numbers(words, table.locate, usual_decimal="point")
         totals = pl.DataFrame({"id": ids, "amount": amounts}).group_by("id", maintain_order=True).sum()
         ids = totals.filter(pl.col("amount") > 0)["id"]
     return _distinct(ids)
@@ -61,14 +64,6 @@ def item_ids(items: Any) -> list[str]:
     if is_file or isinstance(items, os.PathLike | pl.DataFrame):
         return read_item_list(items)
     return sorted(set(map(id_text, one_or_several(items))))
-
-
-def _ids(column: pl.Series, table: Part) -> pl.Series:
-    return (
-        clean_ids(column, lambda row: table.locate(row % max(len(table.frame), 1)))
-        if table.from_file
-        else id_texts(column)
-    )
 
 
 def _distinct(ids: pl.Series) -> list[str]:

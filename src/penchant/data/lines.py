@@ -14,6 +14,9 @@ Kind = Literal["ratings", "implicit"]
 
 LINE_TYPES = (np.int32, np.int32, np.float64, np.int64, np.int64)
 NO_TIME = np.iinfo(np.int64).min
+DAY = 86_400
+LEAST_DATE = 10**8
+"""Smaller times are the data's own count of days or steps."""
 _WORTH_THREADS = 1 << 18
 
 

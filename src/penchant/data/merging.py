@@ -1,20 +1,25 @@
 """Adding new rows to data, without counting anything twice."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 import xxhash
 
 from penchant.arrays import Array, Codes
+from penchant.data.columns import pieces_of
 from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
-from penchant.data.lines import Lines
+from penchant.data.lines import DAY, LEAST_DATE, Lines, concatenated
 from penchant.data.splicing import spliced
 from penchant.errors import DataError
+from penchant.reporting import counted, notice
 from penchant.storage import checksum
 
 _ROWS_THAT_SHOW_A_SCALE = 100
+_LOG_LINES_IN_MEMORY = 1 << 23
 
 
 def combined(old: Interactions, new: Interactions) -> tuple[Interactions, Codes]:
@@ -30,11 +35,13 @@ def combined(old: Interactions, new: Interactions) -> tuple[Interactions, Codes]
     returning = named[named < len(old.users)]
     theirs = _lines_of(old, returning, called=returning)
     if new.times is not None:
-        added = _not_yet_in(theirs if old.log is None else old.log, added, old.kind)
+        given, added = added, _not_yet_in(theirs if old.log is None else old.log, added, old.kind)
+        if held := len(given) - len(added):
+            notice(f"Skipped {counted(held, 'line')} with the user, item and time of a purchase that is already held.")
     patch = old.with_lines(theirs.followed_by(added), users=users, items=items)
     data = replace(
         spliced(old, patch, named),
-        log=None if old.log is None and patch.log is None else old.lines().followed_by(added),
+        log=None if old.log is None and patch.log is None else _longer_log(old.lines(), added),
         catalogue=old.catalogue.overlaid(new.catalogue) if old.catalogue else new.catalogue,
         user_attributes=old.user_attributes.overlaid(new.user_attributes)
         if old.user_attributes
@@ -45,14 +52,15 @@ def combined(old: Interactions, new: Interactions) -> tuple[Interactions, Codes]
 
 
 def check_same_scale(old: Interactions, new: Interactions) -> None:
-    """Refuse ratings that lie further outside an evident scale than it is long, such as 10 of 10 among five stars."""
+    """Refuse ratings far outside an evident scale, such as 10 of 10 or -1 among five stars."""
     if old.kind != "ratings" or len(old) < _ROWS_THAT_SHOW_A_SCALE or len(old.values.levels) < 3 or not len(new):
         return
     (low, high), given = old.scale, new.values.levels[new.level_counts > 0]
-    if given[0] < low - (high - low) or given[-1] > high + (high - low):
+    if given[0] < low - (high - low) or given[-1] > high + (high - low) or given[0] < 0 < low:
         raise DataError(
             f"The new ratings run from {given[0]:g} to {given[-1]:g}, but the training data's from {low:g} to "
-            f"{high:g}. Convert them to that scale, or name the right column with --value-column."
+            f"{high:g}. Convert them to that scale, name the right column with --value-column, or say what means "
+            "'not rated' with --unrated."
         )
 
 
@@ -104,7 +112,7 @@ def fingerprint(data: Interactions) -> str:
         digest.update(data.unrated.starts.tobytes() + data.unrated.columns.tobytes())
     if data.log:
         # A return of an earlier purchase makes no row, so its size and time are in the log alone.
-        returns = data.log.take(data.log.values < 0)
+        returns = data.log.take(np.concatenate([piece < 0 for piece in pieces_of(data.log.values)]))
         digest.update(b"".join(np.sort(each).tobytes() for each in (returns.values, returns.times) if each is not None))
     return digest.hexdigest()
 
@@ -123,18 +131,43 @@ def _timed_like(data: Interactions, lines: Lines) -> Lines:
     return lines
 
 
+def _longer_log(log: Lines, added: Lines) -> Lines:
+    """A long log is joined on disk and mapped, since it is several times the size of the rows and seldom read."""
+    if len(log) < _LOG_LINES_IN_MEMORY:
+        return log.followed_by(added)
+    from penchant.data.spilling import end_to_end
+
+    def pieces(old: Array | None, new: Array) -> Iterator[Array]:
+        yield from pieces_of(np.broadcast_to(-1, len(log)) if old is None else old)
+        yield new
+
+    both = zip(log.columns, log.take(slice(0)).followed_by(added).columns, strict=True)
+    columns: list[Any] = [None if new is None else end_to_end(pieces(old, new), new.dtype, None) for old, new in both]
+    return Lines(*columns)
+
+
 def _not_yet_in(known: Lines, new: Lines, kind: str) -> Lines:
-    """The new purchases less those already logged, as when exports overlap. Ratings replace, so need no such care."""
+    """The new purchases less those already logged, as when exports overlap. Ratings replace, so need no such care.
+
+    Two lines of one user, item and time are different purchases if their orders differ or, where the time is only a
+    day, if their counts do.
+    """
     if kind == "ratings" or known.times is None or new.times is None or not len(new):
         return new
-
-    def numbered(lines: Lines) -> pl.DataFrame:
-        keys = pl.DataFrame({"user": lines.users, "item": lines.items, "time": lines.times, "sign": lines.values > 0})
-        return keys.with_columns(copy=pl.int_range(pl.len()).over(keys.columns))
-
-    overlap = known.take(np.isin(known.times, new.times))
+    near = np.flatnonzero(known.times >= new.times.min())
+    overlap = known.take(near[np.isin(known.times[near], new.times)])
     if not len(overlap):
         return new
-    logged = numbered(overlap)
-    fresh = numbered(new).with_row_index().join(logged, on=logged.columns, how="anti", maintain_order="left")
-    return new.take(fresh["index"].to_numpy())
+    both = concatenated([overlap, new])
+    assert both.times is not None
+    is_day = (both.times % DAY == 0) | (both.times < LEAST_DATE)
+    amounts = np.where(is_day, both.values, np.sign(both.values))
+    keys = pl.DataFrame({"user": both.users, "item": both.items, "time": both.times, "amount": amounts})
+    if both.orders is not None:
+        # A line with no order may be any order's.
+        order = pl.when(pl.col("order").min().over(keys.columns) >= 0).then("order")
+        keys = keys.with_columns(order=pl.Series(both.orders)).with_columns(order)
+    # In each group the logged lines come first, and as many of the new ones are their copies.
+    is_copy = pl.int_range(pl.len()) < 2 * (pl.col("index") < len(overlap)).sum()
+    copies = keys.with_row_index().select(is_copy.over(keys.columns)).to_series()
+    return new.take(~copies.to_numpy()[len(overlap) :])

@@ -14,7 +14,7 @@ from penchant.data.lines import Kind
 from penchant.data.readers.batches import Batch, joined
 from penchant.data.readers.catalogues import read_catalogue
 from penchant.data.readers.grids import is_grid, ungridded
-from penchant.data.readers.id_columns import clean_ids
+from penchant.data.readers.id_columns import ids_in
 from penchant.data.readers.options import Options
 from penchant.data.readers.parts import Part, is_blank_row
 from penchant.data.readers.reading import Reading, uncovered
@@ -33,10 +33,11 @@ def read(source: Any, *, items: Any = None, kind: Kind | None = None, **options:
     """Ratings or purchases from a file, folder, zip, frame, sparse matrix, database URL or public set's name.
 
     `items` and `users` are tables that describe them. `kind` is `"ratings"` or `"implicit"`, and `zeros` is `"rating"`
-    or `"unrated"`. `user_column`, `item_column`, `value_column`, `time_column` and `order_column` take a name, a
-    position from 1, or `"none"`. `exclude_items` takes ids or a file of them. `date_order` (`"dmy"`, `"mdy"`) and
-    `decimal` (`"point"`, `"comma"`) settle ambiguous spellings. `grid`, `sheet` and `query` say where the rows are.
-    What is not given is told from the data.
+    or `"unrated"`. `unrated` is another value that means no rating, such as -1, or `"none"`. `user_column`,
+    `item_column`, `value_column`, `time_column` and `order_column` take a name, a position from 1, or `"none"`.
+    `exclude_items` takes ids or a file of them. `date_order` (`"dmy"`, `"mdy"`) and `decimal` (`"point"`, `"comma"`)
+    settle ambiguous spellings. `grid`, `sheet` and `query` say where the rows are. What is not given is told from the
+    data.
     """
     chosen = Options.checked(options | {"items": items, "kind": kind})
     if (ready := already_read(source)) is not None:
@@ -69,8 +70,12 @@ def read_pairs(source: Any, **options: Any) -> pl.DataFrame:
 
 def options_like(data: Interactions) -> dict[str, Any]:
     """The options with which to read further rows of this data, such as an update or a test file."""
-    zeros = "rating" if 0 in data.values.levels else "unrated" if data.unrated else None
-    return {"kind": data.kind, "zeros": zeros if data.kind == "ratings" else None}
+    if data.kind != "ratings":
+        return {"kind": data.kind}
+    is_signed = data.values.levels.min(initial=0) < 0
+    zeros = "unrated" if 0 in data.unrated_marks else "rating" if is_signed or 0 in data.values.levels else None
+    unrated = next(filter(None, data.unrated_marks), "none" if is_signed else None)
+    return {"kind": data.kind, "zeros": zeros, "unrated": unrated}
 
 
 def already_read(source: Any) -> Interactions | None:
@@ -86,9 +91,8 @@ def _pairs_in(part: Part, options: Options, times: TimeReader) -> pl.DataFrame:
     if part.frame.width > 2 and is_grid(part, options):
         part = ungridded(part, options, 0)
     roles = find_roles(part, options, values_matter=False)
-    columns = {"user": part.frame[roles.user], "item": part.frame[roles.item]}
-    if part.from_file:
-        columns = {role: clean_ids(column, part.locate) for role, column in columns.items()}
+    named = {"user": roles.user, "item": roles.item}
+    columns = {role: ids_in(part, name) if part.from_file else part.frame[name] for role, name in named.items()}
     if (seconds := roles.times(part, times)) is not None:
         columns["time"] = seconds
     pairs = pl.DataFrame(columns)
@@ -110,8 +114,12 @@ def _amended(data: Interactions, options: Options) -> Interactions:
             data = replace(data, **{field: old.overlaid(catalogue) if old else catalogue})  # type: ignore[arg-type]
     if excluded := [item for item in item_ids(options.exclude_items) if item not in data.excluded]:
         data = _without_items(data, excluded, notices)
-    if options.zeros == "unrated" and data.kind == "ratings" and 0 in data.values.levels:
-        raise DataError("The data was already read with 0 as a rating. Read its source again with --zeros unrated.")
+    for mark in options.unrated_marks:
+        if data.kind == "ratings" and mark in data.values.levels:
+            option = f"--unrated {mark:g}" if mark else "--zeros unrated"
+            raise DataError(
+                f"The data was already read with {mark:g} as a rating. Read its source again with {option}."
+            )
     if options.named_columns:
         notice(f"The data was already read, so --{next(iter(options.named_columns))}-column does not apply to it.")
     for text in notices:

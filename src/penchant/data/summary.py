@@ -8,8 +8,8 @@ import polars as pl
 
 from penchant.arrays import Longs
 from penchant.data.interactions import CHUNK_ROWS, Interactions
+from penchant.data.lines import DAY, LEAST_DATE
 from penchant.data.readers.tally import count_repeats
-from penchant.data.readers.times import DAY
 from penchant.threads import spans
 
 _SHOWN = 10
@@ -115,7 +115,7 @@ def _log_facts(data: Interactions) -> dict[str, Any]:
 
 def is_dated(data: Interactions) -> bool:
     """Whether times are seconds since 1970, and not a count of days or steps."""
-    return data.time_span is not None and data.time_span[1] > 10**8 and max(map(abs, data.time_span)) < 5 * 10**10
+    return data.time_span is not None and data.time_span[1] > LEAST_DATE and max(map(abs, data.time_span)) < 5 * 10**10
 
 
 def _time_text(data: Interactions, time: int) -> str | int:

@@ -1,6 +1,5 @@
 """Finding an item from what a person calls it."""
 
-import difflib
 import re
 from collections import defaultdict
 from functools import cached_property
@@ -116,6 +115,8 @@ class Titles:
             return self._match(title, None)[:n]
         if found := [*self._match(title, None), *self.search(title, n)]:
             return list(dict.fromkeys(found))[:n]
+        import difflib
+
         typed = " ".join(["", *words, ""])
         pieces = list({typed[first : first + 3] for first in range(len(typed) - 2)})
         shared = pl.col("name").str.extract_many(pieces, overlapping=True).list.n_unique()

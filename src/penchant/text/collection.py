@@ -14,7 +14,7 @@ import polars as pl
 from penchant.data.ids import Ids, id_text, id_texts
 from penchant.data.readers import names
 from penchant.data.readers.header import is_numeric
-from penchant.data.readers.id_columns import clean_ids
+from penchant.data.readers.id_columns import ids_in
 from penchant.data.readers.matrices import Matrix, matrix_of, read_matrix
 from penchant.data.readers.names import find_column, plain
 from penchant.data.readers.parts import Hints, Part, column_names, shortened
@@ -221,7 +221,7 @@ def _from_table(table: Part, text_column: str | None, id_column: str | None) -> 
     key = key or find_column(free, _IDS)
     if key is None and free and free[0] == frame.columns[0] and frame[free[0]].is_unique().all():
         key = free[0] if free[0] != title else None
-    ids = None if key is None else clean_ids(frame[key], table.locate) if table.from_file else frame[key]
+    ids = None if key is None else ids_in(table, key) if table.from_file else frame[key]
     words = id_texts(frame[body]).fill_null("")
     if title is None:
         return Collection(ids, words)

@@ -1,12 +1,14 @@
 """Which documents answer which queries."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from penchant.data.ids import id_text, id_texts
 from penchant.data.readers import names
+from penchant.data.readers.id_columns import ids_in
 from penchant.data.readers.names import find_column
 from penchant.data.readers.numbers import parse_numbers
 from penchant.data.readers.parts import Hints
@@ -24,8 +26,8 @@ def read_judgements(source: Any) -> pl.DataFrame:
     With no header, rows are TREC's `query 0 document grade`, or `query document` and perhaps a grade.
     """
     if isinstance(source, Mapping):
-        pairs = [(id_text(query), id_text(each)) for query, documents in source.items() for each in documents]
-        return pl.DataFrame(pairs, {"query": pl.String, "document": pl.String}, orient="row").unique()
+        listed = [(id_text(query), id_text(each)) for query, documents in source.items() for each in documents]
+        return pl.DataFrame(listed, {"query": pl.String, "document": pl.String}, orient="row").unique()
     table = whole_table(source, Hints(names=(*_QUERIES, *_DOCUMENTS, *_GRADES)))
     frame = table.frame
     if not table.headed and table.from_file and len(frame):
@@ -42,8 +44,10 @@ def read_judgements(source: Any) -> pl.DataFrame:
     query, document, grade = columns[:3]
     if query is None or document is None:
         raise DataError(f"Cannot tell the columns of {table.source} apart. Name them query, document and relevance.")
+    table = replace(table, frame=frame)
+    pairs = pl.DataFrame({"query": ids_in(table, query), "document": ids_in(table, document)})
     if grade is not None:
         grades = parse_numbers(frame[grade], table.locate, usual_decimal=table.usual_decimal)
         # Some collections list only what is relevant, and pad each row with zeros.
-        frame = frame if not table.headed and (grades == 0).all() else frame.filter(grades > 0)
-    return pl.DataFrame({"query": id_texts(frame[query]), "document": id_texts(frame[document])}).drop_nulls().unique()
+        pairs = pairs if not table.headed and (grades == 0).all() else pairs.filter(grades > 0)
+    return pairs.drop_nulls().unique()

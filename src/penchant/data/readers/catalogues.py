@@ -1,17 +1,17 @@
 """Tables that describe items or users."""
 
 import re
+from dataclasses import replace
 from typing import Any, Literal
 
 import polars as pl
 
 from penchant.data.catalogue import Catalogue
-from penchant.data.ids import id_texts
 from penchant.data.readers import names
 from penchant.data.readers.folders import Folder
-from penchant.data.readers.id_columns import clean_ids
+from penchant.data.readers.id_columns import clean_ids, ids_in
 from penchant.data.readers.names import find_column, plain
-from penchant.data.readers.numbers import MISSING, parse_numbers
+from penchant.data.readers.numbers import MISSING, parse_numbers, tidy_text
 from penchant.data.readers.parts import Hints, Part, shortened
 from penchant.data.readers.tables import resolved, whole_table
 from penchant.errors import DataError
@@ -45,7 +45,7 @@ def read_catalogue(source: Any, subject: Subject, notices: list[str]) -> Catalog
     table = whole_table(source, Hints(free_text_last=True))
     notices += table.notices
     frame = _with_usual_names(table, subject) if table.headed else _with_known_layout(table, subject)
-    frame = frame.with_columns(clean_ids(frame["id"], table.locate) if table.from_file else id_texts(frame["id"]))
+    frame = frame.with_columns(ids_in(replace(table, frame=frame), "id"))
     distinct = frame.drop_nulls("id").unique("id", keep="last", maintain_order=True)
     if skipped := len(frame) - len(distinct):
         notices.append(f"Skipped {counted(skipped, 'row')} of {table.source} with no id, or with one that comes again.")
@@ -74,11 +74,6 @@ def catalogue_of(frame: pl.DataFrame) -> Catalogue:
         if in_title.count() > len(in_title) / 10:
             columns["year"] = columns.get("year", in_title).fill_null(in_title)
     return Catalogue(pl.DataFrame(columns).rechunk())
-
-
-def tidy_text(column: pl.Series) -> pl.Series:
-    text = column.cast(pl.String).str.normalize("NFC").str.replace_all("\u00a0", " ").str.strip_chars()
-    return text.str.strip_chars("\0").replace("", None)
 
 
 def _with_usual_names(table: Part, subject: Subject) -> pl.DataFrame:

@@ -6,8 +6,9 @@ from penchant.arrays import Codes
 from penchant.data.catalogue import Catalogue
 from penchant.data.ids import Ids
 from penchant.data.readers import names
-from penchant.data.readers.catalogues import catalogue_of, tidy_text
+from penchant.data.readers.catalogues import catalogue_of
 from penchant.data.readers.names import find_column
+from penchant.data.readers.numbers import tidy_text
 from penchant.data.readers.parts import Part
 from penchant.data.readers.roles import Roles
 

@@ -56,8 +56,8 @@ def ungridded(part: Part, options: Options, rows_before: int) -> Part:
         return f"{part.locate(cell % len(frame))}, under {frame.columns[cell // len(frame)]}"
 
     values = parse_numbers(cells, locate, decimal=options.decimal, usual_decimal=part.usual_decimal)
-    # A zero that means unrated is a gap like any other.
-    filled = (values != 0 if options.zeros == "unrated" else values.is_not_null()).arg_true().to_numpy()
+    # A value that means unrated is a gap like any other.
+    filled = (~values.is_in(options.unrated_marks)).arg_true().to_numpy()
     columns, rows = np.divmod(filled, max(len(frame), 1))
     users, items = labels.gather(rows), (clean_ids(headings) if part.from_file else headings).gather(columns)
     if part.headed and plain(labels.name) in (*names.ITEM, "title"):

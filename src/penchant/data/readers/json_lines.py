@@ -15,7 +15,7 @@ from penchant.data.readers.parts import Part
 from penchant.errors import DataError
 
 LINES_START = re.compile(rb'\s*(//.*\s*)?\{\s*["}]')
-ARRAY_START = re.compile(rb"\s*\[\s*(\{|\[|\]\s*$)")
+ARRAY_START = re.compile(rb"\s*(//.*\s*)?\[\s*(\{|\[|\]\s*$)")
 _SAMPLE_LINES = 2000
 
 
@@ -41,9 +41,9 @@ def json_array_parts(blocks: Iterator[bytes], source: str) -> Iterator[Part]:
     text = bytearray()
     for block in blocks:
         text += block
-        if len(text) > limits.JSON_DOCUMENT_BYTES:
+        if len(text) > limits.DOCUMENT_BYTES:
             raise DataError(
-                f"{source} is one JSON array of more than {limits.JSON_DOCUMENT_BYTES // limits.MIB} MiB, "
+                f"{source} is one JSON array of more than {limits.DOCUMENT_BYTES // limits.MIB} MiB, "
                 "which is the limit. Write it as JSON Lines, with one object a line."
             )
     return framed_parts([frame_of(_decoded(bytes(text), source, 1))], source)

@@ -46,6 +46,12 @@ def as_text(column: pl.Series, locate: Locate) -> pl.Series:
         raise DataError(f"{locate(0)}: {column.name} holds {column.dtype}, where single values are needed.") from error
 
 
+def tidy_text(column: pl.Series) -> pl.Series:
+    """Without padding, in one spelling of each accent and space, and null where it is empty."""
+    text = column.cast(pl.String).str.normalize("NFC").str.replace_all("\u00a0", " ").str.strip_chars()
+    return text.str.strip_chars("\0").replace("", None)
+
+
 def tidied(text: pl.Series) -> pl.Series:
     """In lower case and ordinary characters, without padding, and null where it stands for an empty cell."""
     text = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()

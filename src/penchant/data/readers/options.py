@@ -1,5 +1,6 @@
 """What a user can say about their data, where it cannot be told from the data."""
 
+import re
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self, get_args
 
@@ -23,6 +24,7 @@ class Options:
     users: Any = None
     kind: Kind | None = None
     zeros: Zeros | None = None
+    unrated: float | str | None = None
     user_column: Column = None
     item_column: Column = None
     value_column: Column = None
@@ -43,7 +45,15 @@ class Options:
                 raise SettingError(f"Reading has no option {name!r}. {did_you_mean(name, known)}")
             if name in _CHOICES and value not in (None, *(choices := get_args(_CHOICES[name]))):
                 raise SettingError(f"{name} must be {' or '.join(choices)}, not {value!r}.")
+        if str(mark := given.get("unrated")).lower() != "none" and not re.fullmatch(r"-?\d+(\.\d+)?", str(mark)):
+            raise SettingError(f"unrated must be a number, such as -1, or none, not {mark!r}.")
         return cls(**given)
+
+    @property
+    def unrated_marks(self) -> tuple[float, ...]:
+        """The values that stand for no rating."""
+        marks = {0.0} if self.zeros == "unrated" else set()
+        return tuple(sorted(marks if str(self.unrated).lower() == "none" else marks | {float(str(self.unrated))}))
 
     @property
     def named_columns(self) -> dict[str, str]:

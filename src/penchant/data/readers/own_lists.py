@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from penchant.data.ids import Ids, id_texts
-from penchant.data.readers import names
+from penchant.data.readers import limits, names
 from penchant.data.readers.frames import frame_of
-from penchant.data.readers.id_columns import clean_ids
+from penchant.data.readers.id_columns import ids_in
 from penchant.data.readers.names import find_column
 from penchant.data.readers.numbers import as_text, parse_numbers, refuse_any
 from penchant.data.readers.parts import Hints, Locate, Part, shortened
@@ -19,7 +19,7 @@ from penchant.data.readers.roles import Roles, unused_numbers
 from penchant.data.readers.streams import File
 from penchant.data.readers.tables import EmptyTableError, whole_table
 from penchant.data.readers.texts import plain_text, rereadable
-from penchant.data.readers.times import parse_times
+from penchant.data.readers.times import TimeReader
 from penchant.data.spellings import LONGEST_TITLE
 from penchant.errors import DataError
 from penchant.reporting import notice
@@ -65,9 +65,7 @@ def read_own_list(source: Any, known: Ids) -> OwnList:
         roles |= _unnamed_values(table, roles)
     columns = {role: as_text(frame[roles[role]], table.locate) for role in _TEXTS if role in roles}
     if "item" in roles:
-        columns["item"] = (
-            clean_ids(frame[roles["item"]], table.locate) if table.from_file else id_texts(frame[roles["item"]])
-        )
+        columns["item"] = ids_in(table, roles["item"])
     if "year" in roles:
         columns["year"] = as_text(frame[roles["year"]], table.locate).str.extract(f"({_YEAR})").cast(pl.Int32)
     if kinds := find_column(frame.columns, ("titletype",)):
@@ -80,7 +78,7 @@ def read_own_list(source: Any, known: Ids) -> OwnList:
         columns["value"], out_of = _values(frame[roles["value"]], table, export)
     # An export's dates say when something was logged, often years after it was seen.
     if "time" in roles and not export:
-        columns["time"] = parse_times(frame[roles["time"]], table.locate)
+        columns["time"] = TimeReader(mend="Write dates like 2024-01-31").read(frame[roles["time"]], table.locate)
     holds_ratings = bool(out_of or (table.headed and find_column([roles.get("value", "")], names.RATING)))
     return OwnList(pl.DataFrame(columns), table.source, table.locate, out_of, holds_ratings)
 
@@ -115,7 +113,7 @@ def _table(source: Any, known: Ids) -> Part:
 
 def _typed_lines(file: File) -> Part | None:
     """Lines of a title, perhaps a year and perhaps a rating, however they are separated. None unless it is text."""
-    if (text := plain_text(file)) is None:
+    if (text := plain_text(file, limits.LINE_BYTES)) is None:
         return None
     lines = [(number, line.strip()[:LONGEST_TITLE]) for number, line in enumerate(text.split("\n"), 1)]
     lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("# ")]
@@ -136,7 +134,9 @@ def _typed_lines(file: File) -> Part | None:
 def _holds_ids(frame: pl.DataFrame, known: Ids) -> bool:
     roles = _by_position(frame)
     is_one_user = "user" in roles and len(frame) > 1 and frame[roles["user"]].n_unique() == 1
-    return (is_one_user and frame.width > 2) or (known.find(id_texts(frame[roles["item"]])) >= 0).mean() > 0.5
+    return (is_one_user and frame.width > 2) or (
+        known.find(id_texts(frame[roles["item"]]).str.replace(r"[.,]0+$", "")) >= 0
+    ).mean() > 0.5
 
 
 def _by_name(columns: list[str]) -> dict[str, str]:

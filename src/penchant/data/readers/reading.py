@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from penchant.data.readers.descriptions import Descriptions
 from penchant.data.readers.folders import Folder
 from penchant.data.readers.grids import is_grid, ungridded
 from penchant.data.readers.id_columns import encode_ids
-from penchant.data.readers.kinds import evident_kind, refuse_doubtful_zeros, stray_ratings
+from penchant.data.readers.kinds import evident_kind, refuse_doubtful_marks, refuse_doubtful_zeros, stray_ratings
 from penchant.data.readers.numbers import parse_numbers, refuse_any
 from penchant.data.readers.options import Options
 from penchant.data.readers.parts import Part, is_blank_row, shortened
@@ -52,7 +53,7 @@ class Reading:
         self._simulated = bool(folder and folder.simulated)
         self._excluded, self._excluded_found = item_ids(options.exclude_items), set[str]()
         self._hints, self._times = options.hints(), TimeReader(options.date_order)
-        self._descriptions = Descriptions()
+        self._descriptions, self._marks = Descriptions(), options.unrated_marks
         self._roles: Roles | None = None
         self._layout, self._from_file = "", False
         self._samples: list[Doubles] = []
@@ -83,7 +84,7 @@ class Reading:
         return Ids(ids.text) if self._from_file else ids
 
     def settled(self, lines: Lines) -> Lines:
-        """Lines with what could only be decided at the end: the meaning of zeros, blank times and orders."""
+        """Lines with what could only be decided at the end: what means unrated, blank times and orders."""
         times = lines.times if self._earliest is not None else None
         if self._earliest is not None and (times is None or times.min(initial=0) == NO_TIME):
             times = np.full(len(lines), self._earliest) if times is None else np.maximum(times, self._earliest)
@@ -91,7 +92,7 @@ class Reading:
             # The log is kept, so it must not be a view of somebody's frame.
             times = None if times is None else np.require(times, requirements=("W", "O"))
             return replace(lines, values=np.require(lines.values, requirements=("W", "O")), times=times)
-        values = np.where(lines.values == 0, np.nan, lines.values) if self.options.zeros == "unrated" else lines.values
+        values = np.where(np.isin(lines.values, self._marks), np.nan, lines.values) if self._marks else lines.values
         return replace(lines, values=values, times=times, orders=None)
 
     def merged(self, lines: Lines, users: Ids, items: Ids) -> Interactions:
@@ -115,6 +116,7 @@ class Reading:
             catalogue=catalogue,
             user_attributes=self._attributes,
             excluded=tuple(self._excluded),
+            unrated_marks=self._marks if self.kind == "ratings" else (),
             simulated=self._simulated,
             notices=tuple(dict.fromkeys(notices)),
         )
@@ -141,9 +143,12 @@ class Reading:
 
     def _batch(self, part: Part, roles: Roles) -> Batch:
         frame, options = part.frame, self.options
+        encoded = partial(
+            encode_ids, locate=part.locate, from_file=part.from_file, decimal=options.decimal or part.usual_decimal
+        )
         jobs: list[Callable[[], Any]] = [
-            lambda: encode_ids(frame[roles.user], part.locate, from_file=part.from_file),
-            lambda: encode_ids(frame[roles.item], part.locate, from_file=part.from_file),
+            lambda: encoded(frame[roles.user]),
+            lambda: encoded(frame[roles.item]),
             lambda: self._values(part, roles),
             lambda: roles.times(part, self._times),
         ]
@@ -206,8 +211,7 @@ class Reading:
         if lines.orders is not None:
             self.tally.anonymous += int(np.count_nonzero(lines.users < 0))
         self.tally.returns += int(np.count_nonzero(is_return))
-        if self.options.zeros == "unrated":
-            self.tally.zeros += int(np.count_nonzero(lines.values == 0))
+        self.tally.unrated += sum(int(np.count_nonzero(lines.values == mark)) for mark in self._marks)
         times = lines.times
         if times is None or times.min() == NO_TIME:
             times = np.empty(0, np.int64) if times is None else times[times != NO_TIME]
@@ -220,14 +224,17 @@ class Reading:
             reasons = " ".join(self.tally.notices(self.options.kind or "ratings"))
             raise DataError(f"{self.name} has no rows with a user, an item and a value. {reasons}".strip())
         values = np.concatenate(self._samples)
+        values = values[~np.isin(values, self._marks)]
         self.kind = self.options.kind or evident_kind(self._roles.value, values)
         if self._earliest is None:
             self.tally.no_time = 0
         if self.kind == "implicit":
-            self.tally.zeros = 0
+            self.tally.unrated = 0
             return
         self.tally.no_user += self.tally.anonymous
         self.tally.anonymous = self.tally.returns = 0
+        if self.options.unrated is None:
+            refuse_doubtful_marks(values, self.name)
         if self.options.zeros is None:
             refuse_doubtful_zeros(values, self.name)
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from penchant.data.lines import DAY, LEAST_DATE
 from penchant.data.readers import names
 from penchant.data.readers.names import find_column, plain
 from penchant.data.readers.numbers import tidied
 from penchant.data.readers.options import Options
 from penchant.data.readers.parts import Part, shortened
-from penchant.data.readers.times import DAY, TimeReader
+from penchant.data.readers.times import TimeReader
 from penchant.errors import DataError, did_you_mean
 
 _SAMPLE_ROWS = 5000
@@ -120,7 +121,7 @@ def _check_positions(
         return
     numbers, position = _numbers(part, value), value.removeprefix("column ")
     high: Any = 0 if numbers is None else numbers.abs().max()
-    is_time = high >= 1e8 or _sample(part, value).str.contains(r"^\d+[-/. ]\w+[-/. ]\d+").all()
+    is_time = high >= LEAST_DATE or _sample(part, value).str.contains(r"^\d+[-/. ]\w+[-/. ]\d+").all()
     if not values_matter:
         if is_time and options.time_column is None:
             chosen["value"], chosen["time"] = None, value
@@ -152,5 +153,6 @@ def _sample(part: Part, column: str) -> pl.Series:
 def _numbers(part: Part, column: str) -> pl.Series | None:
     """A sample of a column, if nearly all of it is numbers."""
     text = _sample(part, column)
-    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None).drop_nulls()
+    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+    numbers = numbers.filter(numbers.is_finite())
     return numbers if len(numbers) > 0.8 * len(text) else None

@@ -122,10 +122,11 @@ def _encoding(chunk: bytes, name: str) -> str:
     # Stop at the end of a line, so as not to cut a character in two.
     end = max(chunk.rfind(b"\n"), 0) if len(chunk) >= BLOCK_BYTES else 0
     sample = chunk[: end + end % 2] if end else chunk
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False).best()
-    if match is None:
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    if not matches:
         raise DataError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
-    return match.encoding
+    # Its ranking goes by language, and among numbers it can prefer a garbled reading of sound UTF-8.
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def _check_line_lengths(text: bytes, name: str, longest: int) -> None:

@@ -142,7 +142,7 @@ def _text_parts(
 ) -> Iterator[Part]:
     """Only the Prize's format runs on into the later files."""
     is_array = ARRAY_START.match(start.removeprefix(BOM_UTF8))
-    blocks = text_blocks(stream, file.name, limits.JSON_DOCUMENT_BYTES if is_array else limits.LINE_BYTES)
+    blocks = text_blocks(stream, file.name, limits.DOCUMENT_BYTES if is_array else limits.LINE_BYTES)
     if start.startswith(b"```"):
         blocks = (_FENCE.sub(b"", block) for block in blocks)
     first = next((block for block in blocks if not block.isspace()), b"")

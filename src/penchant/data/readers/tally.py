@@ -18,7 +18,7 @@ class Tally:
     no_time: int = 0
     excluded: int = 0
     anonymous: int = 0
-    zeros: int = 0
+    unrated: int = 0
     returns: int = 0
     merged: int = 0
     cancelled: int = 0
@@ -45,7 +45,7 @@ class Tally:
             (self.excluded, "line", "Left out {} of excluded items."),
             (self.no_time, "line", "Gave the earliest time to {} that had none."),
             (self.anonymous, "anonymous line", "Kept {} as baskets, which show what is bought together."),
-            (self.zeros, "zero", "Took {} as seen but not rated."),
+            (self.unrated, "line", "Took {} as seen but not rated."),
             (self.returns, "return", "Netted {} (negative quantities) against the same user's purchases."),
             (self.merged, "line", f"Merged {{}} that repeated a user and item: {merging}."),
             (self.cancelled, "pair", "Took {} of user and item that net to zero or less as seen but not liked."),

@@ -16,10 +16,10 @@ def rereadable(source: Any) -> Any:
     return source
 
 
-def plain_text(file: File) -> str | None:
+def plain_text(file: File, longest_line: int = limits.DOCUMENT_BYTES) -> str | None:
     """The whole of a file, or None for a binary one."""
     with opened(file) as stream:
         start = stream.peek(512)[:512]
-        if b"\0" in start and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        if start.count(b"\0") > 2 and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
             return None
-        return b"".join(text_blocks(stream, file.name, limits.JSON_DOCUMENT_BYTES)).decode()
+        return b"".join(text_blocks(stream, file.name, longest_line)).replace(b"\0", b"").decode()

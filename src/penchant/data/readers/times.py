@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 import polars as pl
 
+from penchant.data.lines import DAY, LEAST_DATE
 from penchant.data.readers.numbers import as_text, parse_numbers, refuse_any, tidied
 from penchant.data.readers.parts import Locate, by_row
 from penchant.reporting import notice
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
-DAY = 86_400
 _SERIAL_OF_1970 = 25_569
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _MONTH_NUMBERS = {name: str(number) for number, name in enumerate(_MONTHS.split(), 1)}
@@ -25,7 +25,7 @@ _MOMENT = (
     r"\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<zone_hours>[0-9]{2}):?(?P<zone_minutes>[0-9]{2})?)?)?$"
 )
 _NUMBER = r"^[-+]?[0-9]+([., ][0-9]{3})*([.,][0-9]+)?(e[-+]?[0-9]+)?$"
-_NOT_A_TIME = "is not a date or a time. Write it like 2024-01-31 18:30, or pass --time-column none"
+_NOT_A_TIME = "is not a date or a time. Write it like 2024-01-31 18:30, or leave it blank"
 
 
 def parse_times(column: pl.Series, locate: Locate = by_row, *, date_order: DateOrder | None = None) -> pl.Series:
@@ -38,6 +38,8 @@ class TimeReader:
     """Remembers the order of day and month from one part of a table to the next."""
 
     order: DateOrder | None = None
+    mend: str = "Say which with --date-order dmy or --date-order mdy"
+    """What to do about a date that could be read either way."""
 
     def read(self, column: pl.Series, locate: Locate) -> pl.Series:
         if column.dtype in (pl.Date, pl.Datetime):
@@ -80,7 +82,7 @@ class TimeReader:
         long_first = first.str.contains("^[0-9]{4}")
         in_doubt = pieces.select(~named_first & ~named_second & ~long_first).to_series().fill_null(False)
         if self.order is None and in_doubt.any():
-            self.order = _evident_order(pieces, in_doubt, column, locate)
+            self.order = self._evident_order(pieces, in_doubt, column, locate)
         year_first = long_first | (~named_first & ~named_second & (self.order == "ymd"))
         month_first = named_first | (~named_second & ~year_first & (self.order == "mdy"))
         year = pl.when(year_first).then(first).otherwise(third)
@@ -90,19 +92,20 @@ class TimeReader:
         year = pl.when(year.str.len_bytes().is_in([2, 4])).then(century.otherwise(pl.lit("19")) + year)
         return pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
 
-
-def _evident_order(pieces: pl.DataFrame, in_doubt: pl.Series, column: pl.Series, locate: Locate) -> DateOrder | None:
-    first, second = (pieces[name].cast(pl.Int32, strict=False) for name in ("first", "second"))
-    if (in_doubt & (first > 12)).any():
-        return "dmy"
-    if (in_doubt & (second > 12)).any():
-        return "mdy"
-    # No custom puts the month first between dots.
-    if pieces["mark"].filter(in_doubt).str.starts_with(".").all():
-        return "dmy"
-    problem = "could have the day or the month first. Say which with --date-order dmy or --date-order mdy"
-    refuse_any(in_doubt & (first != second), column, locate, problem)
-    return None
+    def _evident_order(
+        self, pieces: pl.DataFrame, in_doubt: pl.Series, column: pl.Series, locate: Locate
+    ) -> DateOrder | None:
+        first, second = (pieces[name].cast(pl.Int32, strict=False) for name in ("first", "second"))
+        if (in_doubt & (first > 12)).any():
+            return "dmy"
+        if (in_doubt & (second > 12)).any():
+            return "mdy"
+        # No custom puts the month first between dots.
+        if pieces["mark"].filter(in_doubt).str.starts_with(".").all():
+            return "dmy"
+        problem = f"could have the day or the month first. {self.mend}"
+        refuse_any(in_doubt & (first != second), column, locate, problem)
+        return None
 
 
 def _time_of_day() -> pl.Expr:
@@ -126,7 +129,7 @@ def _from_numbers(numbers: pl.Series, locate: Locate) -> pl.Series:
     if low > 20_000 and high < 80_000 and ("date" in numbers.name.lower() or (numbers % 1 != 0).any()):
         # Spreadsheets count days from 1900.
         return ((numbers.cast(pl.Float64) - _SERIAL_OF_1970) * DAY).round().cast(pl.Int64)
-    if high < 1e8 and numbers.dtype.is_float() and (numbers % 1 != 0).any():
+    if high < LEAST_DATE and numbers.dtype.is_float() and (numbers % 1 != 0).any():
         notice(f"The fractions in {numbers.name} were dropped. If their order matters, multiply them to whole numbers.")
     whole = (numbers.floor() if numbers.dtype.is_float() else numbers).cast(pl.Int64)
     for scale, pattern in ((1, "%Y%m%d"), (1_000_000, "%Y%m%d%H%M%S")):

@@ -8,9 +8,8 @@ from penchant.data.catalogue import Catalogue
 from penchant.data.columns import Times, Values
 from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
+from penchant.data.lines import DAY
 from penchant.data.simulator.world import World
-
-_DAY = 86_400
 
 
 def simulate(
@@ -23,7 +22,7 @@ def simulate(
     for lines in world.batches():
         assert lines.times is not None
         rows = slice(world.starts[lines.users[0]], world.starts[lines.users[-1] + 1])
-        item_codes[rows], stars[rows], days[rows] = lines.items, lines.values - 1, lines.times // _DAY
+        item_codes[rows], stars[rows], days[rows] = lines.items, lines.values - 1, lines.times // DAY
     first_day = int(days.min())
     days -= first_day
     user_ids, item_ids = (Ids(pl.int_range(1, size + 1, eager=True).alias("id")) for size in world.shape)
@@ -34,7 +33,7 @@ def simulate(
         starts=world.starts,
         item_codes=item_codes,
         values=Values(stars, np.arange(1.0, 6.0)),
-        times=Times(days, first_day * _DAY, _DAY),
+        times=Times(days, first_day * DAY, DAY),
         catalogue=Catalogue(world.catalogue()),
         simulated=True,
     )

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from penchant.arrays import LANES, Array, Doubles, Floats, Indices, Longs, starts_from
-from penchant.data.lines import Lines
+from penchant.data.lines import DAY, Lines
 from penchant.data.simulator.titles import GENRES, invent_titles
 from penchant.errors import SettingError
 from penchant.kernels.choices import choose_items
@@ -22,7 +22,7 @@ _USER_COUNTS = {0: 1, 0.034: 10, 0.1: 19, 0.25: 39, 0.5: 96, 0.75: 259, 0.9: 540
 _ITEM_COUNTS = {0: 3, 0.005: 45, 0.25: 192, 0.5: 561, 0.75: 2667, 0.9: 12_300, 0.97: 48_000, 0.995: 125_000, 1: 232_944}
 # Days count from 1999-11-11. The share of users who had joined by each day:
 _JOINED_BY = {0: 0, 416: 0.018, 781: 0.05, 1146: 0.12, 1511: 0.27, 1877: 0.67, 2242: 1}
-_FIRST_DAY, _LAST_DAY, _JUMP_DAY, _DAY = 10_906, 2242, 1530, 86_400
+_FIRST_DAY, _LAST_DAY, _JUMP_DAY = 10_906, 2242, 1530
 _ROWS_AT_ONCE = 1 << 19
 
 # The standard deviation that each cause adds to a rating, in stars, before rounding.
@@ -128,7 +128,7 @@ class World:
             + _TASTE_DRIFT * np.einsum("ij,ij->i", new_tastes[user], traits) * away
             + _NOISE * np.exp(0.2 * temper)[user] * rng.standard_normal(len(user))
         )
-        return Lines(user + first, item.view(np.int32), opinion, (_FIRST_DAY + day) * _DAY).merged("ratings")
+        return Lines(user + first, item.view(np.int32), opinion, (_FIRST_DAY + day) * DAY).merged("ratings")
 
 
 def _shape(ratings: int, users: int | None, items: int | None) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from penchant.data.lines import DAY
 from penchant.data.simulator.world import World
 from penchant.errors import PenchantError
 from penchant.files import replacing
@@ -62,5 +63,5 @@ def _frames(world: World) -> Iterator[pl.DataFrame]:
 
 def _blocks(ratings: pl.DataFrame) -> pl.DataFrame:
     heading = pl.when(pl.col("item").is_first_distinct()).then(pl.format("{}:\n", "item")).otherwise(pl.lit(""))
-    date = pl.from_epoch(pl.col("timestamp") // 86_400, "d")
+    date = pl.from_epoch(pl.col("timestamp") // DAY, "d")
     return ratings.sort("item", "user").select(heading + pl.col("user").cast(pl.String), "rating", date)
