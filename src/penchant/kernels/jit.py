@@ -2,10 +2,13 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+
+from penchant.kernels.cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,11 +23,11 @@ _SHARED_DIGEST = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes()
 def kernel(function: F) -> F:
     """Compile on first call, without the GIL, and keep the result on disk."""
     function.__qualname__ += f"_{_SHARED_DIGEST:08x}"
-    try:
-        return cast(F, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
-    except RuntimeError:
-        # Nowhere to write the cache.
-        return cast(F, numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function))
+    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    # With nowhere to write, each process compiles for itself.
+    with suppress(RuntimeError):
+        compiled._cache = KernelCache(function)
+    return cast(F, compiled)
 
 
 def inlined(function: F) -> F:
