@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
+from pick_logs import walks
 from samples import tastes
 
 import penchant
@@ -76,10 +77,28 @@ class TestTwoNodes:
     @pytest.mark.parametrize("name", ["als", "implicit-als"])
     def test_sharded_training_from_partitioned_parquet_matches_one_machine(self, cluster, name, tmp_path):
         tastes().with_columns(part=pl.col("item") % 3).write_parquet(tmp_path / "parts", partition_by="part")
-        data, model = penchant.prepare(tmp_path / "parts", tmp_path / "prepared"), penchant.model(name, factors=8)
+        model = penchant.model(name, factors=8, epochs=4)
         cluster.bytes_moved.clear()
-        np.testing.assert_allclose(answers(model.fit(data, executor=cluster)), answers(model.fit(tastes())), atol=1e-4)
-        assert len(cluster.bytes_moved) >= 2 * model.epochs
+        sharded = model.fit(tmp_path / "parts", executor=cluster)
+        np.testing.assert_allclose(answers(sharded), answers(model.fit(tastes())), atol=1e-4)
+        assert isinstance(sharded.data.item_codes.base, np.memmap)
+        # Sixteen floats a vector: the other side's to both nodes, and this side's out and back.
+        least = 2 * 64 * sum(sharded.data.shape)
+        assert len(cluster.bytes_moved) >= 7
+        assert all(least < moved < 1.4 * least for moved in cluster.bytes_moved)
+
+    def test_recency_is_chosen_from_a_sample_and_applied_by_the_workers(self, cluster, monkeypatch):
+        monkeypatch.setattr("penchant.models.ranking.recency._MOST_TRIAL_ROWS", len(walks()) // 2)
+        model = penchant.ImplicitALS(factors=16, epochs=3)
+        sharded, alone = model.fit(walks(), executor=cluster), model.fit(walks())
+        assert sharded.details["recency"] == alone.details["recency"] > 0
+        np.testing.assert_allclose(sharded.scorer.user_vectors, alone.scorer.user_vectors, atol=1e-4)
+
+    def test_many_shards_are_cut_in_rounds(self, cluster, monkeypatch):
+        monkeypatch.setattr("penchant.cluster.shards._MOST_ROWS_IN_SHARD", len(tastes()) // 11)
+        monkeypatch.setattr("penchant.cluster.shards._MOST_CUTS", 3)
+        model = penchant.ALS(factors=8, epochs=2)
+        np.testing.assert_array_equal(answers(model.fit(tastes(), executor=cluster)), answers(model.fit(tastes())))
 
     def test_folds_trials_and_members_agree_with_one_machine(self, cluster):
         model, data = penchant.ALS(factors=4), penchant.read(tastes())
@@ -112,6 +131,16 @@ class TestTwoNodes:
         survivor = model.fit(data, executor=Meddling(cluster, lose_a_node))
         np.testing.assert_array_equal(answers(survivor), answers(model.fit(data)))
         assert not nodes.worker_nodes
+
+
+def test_a_local_cluster_stays_on_loopback_though_ray_was_imported_first():
+    import ray
+    from ray._private import ray_constants
+
+    before = ray_constants.ENABLE_RAY_CLUSTER
+    with penchant.Cluster("local"):
+        assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+    assert before == ray_constants.ENABLE_RAY_CLUSTER
 
 
 def test_the_command_line_starts_a_local_cluster(cli, tmp_path):

@@ -15,8 +15,9 @@ def test_each_row_gets_its_dense_solution(biased, weighted):
     rows = rows.keep(rng.random(len(rows.values)) < np.repeat(np.linspace(0, 1, 20), rows.counts))
     fixed = random_vectors(rng, rows.width, 20, 0.5)
     weights = rng.random(len(rows.values), np.float32)
-    extra = {"weights": weights, "shared": 0.1 * fixed.T @ fixed} if weighted else {}
-    extra |= {"bias_penalties": np.full(20, 3, np.float32)} if biased else {}
+    extra = {"weights": weights} if weighted else {}
+    offsets = rng.random(rows.width, np.float32) * biased
+    extra |= {"bias_penalties": np.full(20, 3, np.float32), "offsets": offsets} if biased else {}
     equations = Equations(targets=rows, fixed=fixed, penalties=np.full(20, 2, np.float32), **extra)
     vectors, biases = equations.solve()
     for row in range(20):
@@ -24,8 +25,8 @@ def test_each_row_gets_its_dense_solution(biased, weighted):
         known = np.column_stack([fixed[columns], np.full(len(columns), biased)])
         own = weights[rows.starts[row] : rows.starts[row + 1], None] if weighted else 1
         matrix = known.T @ (known * own) + np.diag([2] * 32 + [3])
-        matrix[:32, :32] += extra.get("shared", 0)
-        np.testing.assert_allclose([*vectors[row], biases[row]], np.linalg.solve(matrix, known.T @ targets), atol=1e-3)
+        expected = np.linalg.solve(matrix, known.T @ (targets - offsets[columns]))
+        np.testing.assert_allclose([*vectors[row], biases[row]], expected, atol=1e-3)
 
 
 def test_a_newcomers_explanation_is_exact():

@@ -1,6 +1,6 @@
 """A connection to Ray that stands in for this machine wherever work comes in independent pieces."""
 
-import logging
+import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -10,13 +10,14 @@ from typing import Any, Self
 
 import polars as pl
 
-from penchant.cluster.starting import environment_of_children, private_ray_environment
+from penchant.arrays import Floats
+from penchant.cluster.starting import connected
 from penchant.data.interactions import Interactions
 from penchant.errors import PenchantError
 from penchant.models.recommender import Recommender
-from penchant.models.workers import Rows, Sweep, Workers
+from penchant.models.workers import Rows, Solve, Sweep, Workers
 from penchant.reporting import progress
-from penchant.threads import available_cores, spans, using_threads
+from penchant.threads import spans, using_threads
 
 _MOST_USERS_IN_TASK = 1 << 16
 
@@ -30,7 +31,7 @@ class Cluster(Workers):
     def __init__(self, address: str = "local") -> None:
         self.address = address
         self.bytes_moved: list[int] = []
-        """For each half-sweep of sharded training: the vectors sent to every node, and those sent out and back."""
+        """For each half-sweep of a sharded fit: the fixed vectors once for each node, and the others out and back."""
         self._exits = ExitStack()
         self._size: int | None = None
 
@@ -42,22 +43,10 @@ class Cluster(Workers):
         return self._size
 
     def __enter__(self) -> Self:
-        with ExitStack() as exits:
-            variables, options = {"RAY_USAGE_STATS_ENABLED": "0"}, {}
-            if self.address == "local":
-                variables = exits.enter_context(private_ray_environment())
-                options = {"num_cpus": available_cores(), "include_dashboard": False}
-            # Ray reads some of these as it is imported.
-            with environment_of_children(variables):
-                import ray
+        self._exits.enter_context(connected(self.address))
+        import ray
 
-                try:
-                    ray.init(self.address, logging_level=logging.ERROR, log_to_driver=False, **options)
-                except (ConnectionError, RuntimeError, ValueError) as error:
-                    raise PenchantError(f"Cannot use the Ray cluster at {self.address}: {error}") from error
-            exits.callback(ray.shutdown)
-            self._size = max(int(ray.cluster_resources().get("CPU", 1)), 1)
-            self._exits = exits.pop_all()
+        self._size = max(int(ray.cluster_resources().get("CPU", 1)), 1)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -84,11 +73,26 @@ class Cluster(Workers):
         while pending:
             yield unpack(fetched(pending.popleft()), shared)
 
+    def read(self, source: Any, **options: Any) -> Interactions:
+        """Files and databases are sorted on disk and mapped from there, so that this process never holds the rows."""
+        from penchant.data.prepared import read_mapped
+
+        return (read_mapped if isinstance(source, str | os.PathLike) else super().read)(source, **options)
+
     def sweeper(self, data: Interactions, rows_of: Rows) -> Sweep:
         workers = self.size
         from penchant.cluster.shards import Shards
 
         return Shards(data, rows_of, workers, self.bytes_moved).sweep
+
+    def sweeper_bytes(self, data: Interactions) -> int:
+        return 0
+
+    def user_vectors(self, data: Interactions, solve: Solve, width: int) -> Floats:
+        workers = self.size
+        from penchant.cluster.shards import user_vectors
+
+        return user_vectors(data, solve, width, workers)
 
     def recommend_batches(self, recommender: Recommender, n: int = 10, **rules: Any) -> Iterator[pl.DataFrame]:
         """`Recommender.recommend_batches` for everyone, with the users shared among the workers."""

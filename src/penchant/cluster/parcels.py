@@ -49,6 +49,12 @@ def fetched(result: Any) -> Any:
         raise PenchantError(f"Ray gave up on a task. Check that its nodes are up and have memory: {reason}") from error
 
 
+def serialised_size(value: Any) -> int:
+    """The bytes that Ray makes of a value: a pickle, and beside it the arrays as they are."""
+    arrays: list[pickle.PickleBuffer] = []
+    return len(cloudpickle.dumps(value, 5, buffer_callback=arrays.append)) + sum(each.raw().nbytes for each in arrays)
+
+
 def whole(value: Any) -> bytes:
     """Arrays come out of this writable, as kernels are compiled for. Out of Ray's own store they do not."""
     return cloudpickle.dumps(value, pickle.HIGHEST_PROTOCOL)  # type: ignore[no-any-return]

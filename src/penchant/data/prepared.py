@@ -22,7 +22,7 @@ from penchant.data.read import PREPARED, already_read, read
 from penchant.data.readers.batches import Batch, joined, united
 from penchant.data.readers.options import Options
 from penchant.data.readers.reading import Reading
-from penchant.data.spilling import Spill, Ticket, end_to_end
+from penchant.data.spilling import Spill, Ticket, end_to_end, grouped
 from penchant.errors import DataError
 from penchant.files import PathLike, check_writable
 from penchant.reporting import progress, tracked
@@ -50,6 +50,13 @@ def prepare(source: Any, path: PathLike, **options: Any) -> Interactions:
     with progress("saving"):
         storage.save(data, target, holds=PREPARED)
     return storage.load(target, Interactions, holds=PREPARED) if target.is_file() else data
+
+
+def read_mapped(source: Any, **options: Any) -> Interactions:
+    """What `read` gives, mapped from nameless files in the temporary folder, which go when the data does."""
+    if (ready := already_read(source)) is not None:
+        return read(ready, **options)
+    return _sorted_on_disk(Reading(source, Options.checked(options)), None)
 
 
 def _is_same_file(source: Any, target: Path) -> bool:
@@ -99,7 +106,9 @@ def _sorted_on_disk(reading: Reading, folder: Path | None) -> Interactions:
         pieces = []
         for position in tracked(range(len(ranges)), "merging"):
             first, last = ranges[position]
-            lines = concatenated([spill.get_lines(shares[position]) for shares in dealt])
+            lines = concatenated(
+                [spill.get_lines(run, slice(*starts[position : position + 2])) for run, starts in dealt]
+            )
             lines = replace(lines, users=lines.users - np.int32(first))
             pieces.append(_spilled_piece(reading.merged(lines, users.take(np.arange(first, last)), items), spill))
         data = _assembled(pieces, reading, reading.named(users), reading.named(items), spill, folder)
@@ -146,12 +155,12 @@ def _positions(some: Ids, everyone: Ids) -> Codes:
     return np.append(everyone.find(some.values), np.int32(-1))
 
 
-def _dealt(lines: Lines, ranges: list[tuple[int, int]], spill: Spill) -> list[list[Ticket]]:
-    """The lines of each range of users, still in their order. Anonymous lines belong to none."""
+def _dealt(lines: Lines, ranges: list[tuple[int, int]], spill: Spill) -> tuple[list[Ticket], Longs]:
+    """The lines by range of users and else in their order, and where each range starts. Anonymous lines come last."""
     sizes = [*(last - first for first, last in ranges), 1]
     shares = np.repeat(np.arange(len(sizes), dtype=narrowest(len(sizes))), sizes)[lines.users]
-    order, starts = np.argsort(shares, kind="stable"), starts_from(np.bincount(shares, minlength=len(sizes)))
-    return [spill.put_lines(lines.take(order[starts[share] : starts[share + 1]])) for share in range(len(ranges))]
+    order, starts = grouped(shares, len(sizes))
+    return spill.put_lines(lines.take(order)), starts
 
 
 def _spilled_piece(rows: Interactions, spill: Spill) -> _Piece:

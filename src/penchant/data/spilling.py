@@ -1,25 +1,37 @@
 """Arrays kept on disk while a job is too large for memory. The files have no names, so a kill leaves nothing behind."""
 
 import io
+import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from penchant.arrays import Array
+from penchant.arrays import Array, Longs, narrowest, starts_from
 from penchant.data.ids import Ids
 from penchant.data.lines import Lines
 
-Ticket = tuple[int, np.dtype[Any]] | None
-"""Where an array is, and the type that it had."""
+_WHOLE = slice(None)
+
+
+class _Place(NamedTuple):
+    offset: int
+    length: int
+    stored_as: np.dtype[Any]
+    dtype: np.dtype[Any]
+
+
+Ticket = _Place | None
 
 
 class Spill:
+    """Threads may share one."""
+
     def __init__(self, folder: Path | None) -> None:
-        self._file = TemporaryFile(dir=folder)  # noqa: SIM115
+        self._file, self._lock = TemporaryFile(dir=folder), threading.Lock()  # noqa: SIM115
 
     def close(self) -> None:
         self._file.close()
@@ -27,21 +39,27 @@ class Spill:
     def put(self, array: Array | None) -> Ticket:
         if array is None:
             return None
-        offset = self._file.seek(0, io.SEEK_END)
-        np.save(self._file, _shrunk(array), allow_pickle=False)
-        return offset, array.dtype
+        stored = np.ascontiguousarray(_shrunk(array))
+        with self._lock:
+            offset = self._file.seek(0, io.SEEK_END)
+            self._file.write(stored.data)
+        return _Place(offset, len(array), stored.dtype, array.dtype)
 
-    def get(self, ticket: Ticket) -> Any:
+    def get(self, ticket: Ticket, rows: slice = _WHOLE) -> Any:
         if ticket is None:
             return None
-        self._file.seek(ticket[0])
-        return np.load(self._file, allow_pickle=False).astype(ticket[1], copy=False)
+        first, last, _ = rows.indices(ticket.length)
+        stored = np.empty(last - first, ticket.stored_as)
+        with self._lock:
+            self._file.seek(ticket.offset + first * stored.itemsize)
+            self._file.readinto(stored.data)
+        return stored.astype(ticket.dtype, copy=False)
 
     def put_lines(self, lines: Lines) -> list[Ticket]:
         return [self.put(column) for column in lines.columns]
 
-    def get_lines(self, tickets: Sequence[Ticket]) -> Lines:
-        return Lines(*map(self.get, tickets))
+    def get_lines(self, tickets: Sequence[Ticket], rows: slice = _WHOLE) -> Lines:
+        return Lines(*(self.get(ticket, rows) for ticket in tickets))
 
     def put_ids(self, ids: Ids) -> Ticket:
         return self.put(np.frombuffer(ids.values.to_frame().serialize(), np.uint8))
@@ -50,13 +68,20 @@ class Spill:
         return Ids(pl.DataFrame.deserialize(io.BytesIO(self.get(ticket))).to_series())
 
 
+def grouped(keys: Array, count: int) -> tuple[Longs, Longs]:
+    """The stable order of keys that are below `count`, and where each key starts in it."""
+    # NumPy sorts one or two bytes by counting.
+    return np.argsort(keys.astype(narrowest(count)), kind="stable"), starts_from(np.bincount(keys, minlength=count))
+
+
 def end_to_end(pieces: Iterable[Array], dtype: Any, folder: Path | None) -> Array:
     """One array, mapped from disk, of pieces that are each in memory only in turn."""
     with TemporaryFile(dir=folder) as file:
         for piece in pieces:
             file.write(np.ascontiguousarray(piece, dtype).data)
         file.flush()
-        return np.memmap(file, dtype, mode="r") if file.tell() else np.empty(0, dtype)
+        # Writable, as kernels are compiled for.
+        return np.asarray(np.memmap(file, dtype, mode="r+")) if file.tell() else np.empty(0, dtype)
 
 
 def _shrunk(array: Array) -> Array:
@@ -65,7 +90,7 @@ def _shrunk(array: Array) -> Array:
         return array
     low, high = array.min(), array.max()
     for dtype in (np.int8, np.int16, np.int32):
-        fits = np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max
-        if fits and (array.dtype.kind != "f" or (array == np.floor(array)).all()):
-            return array.astype(dtype, copy=False)
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            small = array.astype(dtype, copy=False)
+            return small if array.dtype.kind != "f" or (small == array).all() else array
     return array

@@ -14,22 +14,18 @@ _LOOK_AHEAD = 8
 
 @inlined
 def _add_entries(
-    begin: Any, end: Any, columns: Indices, targets: Floats, weights: Floats, fixed: Floats, work: Floats,
-    probe: Any, bias: Any, target_share: Any, measures: Any,
+    begin: Any, end: Any, columns: Indices, targets: Floats, offsets: Floats, weights: Floats, fixed: Floats,
+    work: Floats, probe: Any, bias: Any, aims: Any, measures: Any,
 ) -> Any:  # fmt: skip
-    """Add `(weight * (probe . q + bias) - target_share * target) * q` to the product, and return the factors' sum.
+    """Add `weight * (probe . q + bias) * q` to the product, and return the factors' sum.
 
+    One that `aims` takes its target off each factor.
     One that only `measures` adds nothing, and returns the sum of `weight * (probe . q + bias) ** 2`.
     """
     factor_sum = np.float32(0)
-    weighted = len(weights) > 0
-    one, two, three, final, last = (
-        np.uint64(1),
-        np.uint64(2),
-        np.uint64(3),
-        np.uint64(end - 1),
-        np.uint64(len(columns) - 1),
-    )
+    weighted, shifted = len(weights) > 0, aims and len(offsets) > 0
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    final, last = np.uint64(end - 1), np.uint64(len(columns) - 1)
     # Four entries share each load and store of the work vectors. A short last group repeats its final entry, at 0.
     for start in range(begin, end, 4):
         a = np.uint64(start)
@@ -53,10 +49,14 @@ def _add_entries(
         of_a, of_b, of_c, of_d = at_a, at_b, at_c, at_d
         if weighted:
             of_a, of_b, of_c, of_d = of_a * weights[a], of_b * weights[b], of_c * weights[c], of_d * weights[d]
-        of_a = of_a - target_share * targets[a]
-        of_b = of_b - target_share * targets[b] if start + 1 < end else np.float32(0)
-        of_c = of_c - target_share * targets[c] if start + 2 < end else np.float32(0)
-        of_d = of_d - target_share * targets[d] if start + 3 < end else np.float32(0)
+        if aims:
+            of_a, of_b, of_c, of_d = of_a - targets[a], of_b - targets[b], of_c - targets[c], of_d - targets[d]
+        if shifted:
+            of_a, of_b = of_a + offsets[row_a], of_b + offsets[row_b]
+            of_c, of_d = of_c + offsets[row_c], of_d + offsets[row_d]
+        of_b = of_b if start + 1 < end else np.float32(0)
+        of_c = of_c if start + 2 < end else np.float32(0)
+        of_d = of_d if start + 3 < end else np.float32(0)
         if measures:
             factor_sum += of_a * at_a + of_b * at_b + of_c * at_c + of_d * at_d
             continue
@@ -75,18 +75,19 @@ def solve_rows(
     starts: Longs,
     columns: Indices,
     targets: Floats,
+    offsets: Floats,
     weights: Floats,
     fixed: Floats,
-    shared: Floats,
     penalties: Floats,
     bias_penalties: Floats,
     steps: int,
     vectors: Floats,
     biases: Floats,
 ) -> None:
-    """Improve each row's `x` in `(shared + penalty I + sum weight q q') x = sum target q`, `q` being rows of `fixed`.
+    """Improve each row's `x` in `(penalty I + sum weight q q') x = sum target q`, `q` being rows of `fixed`.
 
     With `bias_penalties`, each `q` ends in a further 1 and `x` in a bias. Empty `weights` are ones.
+    Any `offsets`, one for each `q`, are taken off the targets.
     """
     width = fixed.shape[1]
     work = np.empty((4, width), np.float32)
@@ -101,16 +102,12 @@ def solve_rows(
         for step in range(steps + 1):
             probe, probe_bias = (_SOLUTION, bias) if step == 0 else (_DIRECTION, bias_direction)
             for lane in range(0, width, LANES):
-                even, odd = penalties[row] * load(work, (probe, lane)), splat(0)
-                for factor in range(0, len(shared), 2):
-                    even += work[probe, factor] * load(shared, (factor, lane))
-                    odd += work[probe, factor + 1] * load(shared, (factor + 1, lane))
-                store(work, (_PRODUCT, lane), even + odd)
+                store(work, (_PRODUCT, lane), penalties[row] * load(work, (probe, lane)))
             # The last step needs only the curvature along its direction, which is half the work.
             is_last = step == steps and step > 0
             factor_sum = _add_entries(
-                starts[row], starts[row + 1], columns, targets, weights, fixed, work,
-                probe, probe_bias, np.float32(step == 0), is_last,
+                starts[row], starts[row + 1], columns, targets, offsets, weights, fixed,
+                work, probe, probe_bias, step == 0, is_last,
             )  # fmt: skip
             measured, factor_sum = (factor_sum, zero) if is_last else (zero, factor_sum)
             bias_product = factor_sum + bias_penalties[row] * probe_bias if has_bias else zero

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
-
 from penchant.arrays import Array, Floats, aligned_zeros
 from penchant.data.interactions import Interactions
 from penchant.sparse import Sparse
@@ -28,7 +26,7 @@ def ratings_of(data: Interactions) -> Sparse:
 
 def rows_between(data: Interactions, first: int, last: int) -> Interactions:
     """A range of users with their rows, and nothing that only describes them."""
-    return replace(data, log=None, catalogue=None, user_attributes=None).take_users(np.arange(first, last))
+    return replace(data, log=None, catalogue=None, user_attributes=None).take_users(slice(first, last))
 
 
 class Workers:

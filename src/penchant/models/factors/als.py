@@ -30,6 +30,8 @@ class ALS(Model):
     steps: int = setting(2, "Conjugate-gradient steps in each solve.", low=1)
 
     def train(self, data: Interactions, run: Run) -> RidgeScorer:
+        vectors = 4 * padded(self.factors) * (len(data.users) + len(data.items))
+        run.reserve(vectors + run.workers.sweeper_bytes(data), "Set factors lower, or use svd or --cluster.")
         start = Biases.fit(data, sweeps=2)
         # Products of two vectors scale with the ratings, so the penalties that balance them must too.
         constant, per_rating = self.prior * data.spread, self.penalty * data.spread

@@ -17,6 +17,7 @@ from penchant.models.ranking.recency import recency_setting, with_chosen_recency
 from penchant.models.run import Run
 from penchant.models.scorer import Changes
 from penchant.models.settings import setting
+from penchant.models.workers import HERE
 from penchant.records import expect
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, row_spans
@@ -35,8 +36,10 @@ class PairwiseScorer(PickVectors):
     penalty: float
 
     def solve_users(self) -> Changes:
-        picks = self.preference.history(self.histories, np.arange(len(self.histories.users)))
-        return {"user_vectors": self._settled(picks, self.item_vectors)}
+        def solve(data: Interactions) -> Floats:
+            return self._settled(self.preference.history(data, np.arange(len(data.users))), self.item_vectors)
+
+        return {"user_vectors": HERE.user_vectors(self.histories, solve, self.item_vectors.shape[1])}
 
     def solve_items(self, new_items: Codes) -> Changes:
         vectors, placed = self.item_vectors.copy(), self._settled(self.picks_of(new_items), self.user_vectors)

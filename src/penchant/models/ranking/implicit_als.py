@@ -1,6 +1,6 @@
 """Alternating least squares on picks (Hu, Koren and Volinsky 2008), with the penalties of Rendle et al. 2022."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,9 +10,10 @@ from penchant.data.interactions import Interactions
 from penchant.models.model import Model
 from penchant.models.ranking.picks import Background, PickScorer
 from penchant.models.ranking.preference import Preference, count_weight_setting
-from penchant.models.ranking.recency import recency_setting, with_chosen_recency
+from penchant.models.ranking.recency import chosen_recency, recency_setting
 from penchant.models.run import Run
 from penchant.models.settings import setting
+from penchant.models.workers import HERE, Workers
 
 _CLOSING_STEPS = 4
 
@@ -36,19 +37,26 @@ class ImplicitALS(Model):
     steps: int = setting(1, "Conjugate-gradient steps in each solve.", low=1)
 
     def train(self, data: Interactions, run: Run) -> PickScorer:
-        return with_chosen_recency(data, run, lambda rows: self._fit(rows, run), self.recency)
+        vectors = 4 * padded(self.factors) * (len(data.users) + len(data.items))
+        run.reserve(3 * vectors + run.workers.sweeper_bytes(data), "Set factors lower, or use --cluster.")
+        recency = chosen_recency(data, run, lambda sample: self._fit(sample, run, HERE, 0.0), self.recency)
+        scorer = self._fit(data, run, run.workers, recency)
+        return replace(scorer, **scorer.solve_users(run.workers)) if recency else scorer
 
-    def _fit(self, data: Interactions, run: Run) -> PickScorer:
-        preference = Preference.of(data, count_weight=self.count_weight)
-        sweep = run.workers.sweeper(data, preference.positives)
+    def _fit(self, data: Interactions, run: Run, workers: Workers, recency: float) -> PickScorer:
+        """With a recency, the users are left to be solved from their faded histories."""
+        preference = Preference.of(data, count_weight=self.count_weight, recency=recency)
+        sweep = workers.sweeper(data, preference.positives)
         background, penalty = 1 / self.confidence, usual_penalty(data) if self.penalty is None else self.penalty
         users = random_vectors(run.rng(), len(data.users), self.factors, 0.1 / self.factors**0.5)
         items = aligned_zeros(len(data.items), padded(self.factors))
         for epoch in run.epochs(self.epochs, state=(users, items)):
             sweep("items", partial(Background.of(users, background, penalty).improve, steps=self.steps), (items,))
             # The last users are solved closely, so that fold-in and explanations agree with them.
-            steps = self.steps + (_CLOSING_STEPS if epoch == self.epochs - 1 else 0)
-            sweep("users", partial(Background.of(items, background, penalty).improve, steps=steps), (users,))
+            is_last = epoch == self.epochs - 1
+            if not (is_last and recency):
+                steps = self.steps + _CLOSING_STEPS * is_last
+                sweep("users", partial(Background.of(items, background, penalty).improve, steps=steps), (users,))
         return PickScorer.of(data, users, items, preference=preference, background=background, penalty=penalty)
 
 

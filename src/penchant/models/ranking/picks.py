@@ -1,6 +1,7 @@
 """Vectors fitted to what people picked, where everything that they did not pick counts as a weak no."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from penchant.models.ranking.preference import Preference
 from penchant.models.scorer import Changes, derived
 from penchant.models.shapes.equations import Equations
 from penchant.models.shapes.vectors import VectorScorer
+from penchant.models.workers import HERE, Workers
 from penchant.records import expect
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, spans
@@ -95,9 +97,9 @@ class PickScorer(PickVectors):
     projects: bool = False
     """Picks do not stop pulling at 1, so that a vector is the projection of its history."""
 
-    def solve_users(self) -> Changes:
-        picks = self.preference.history(self.histories, np.arange(len(self.histories.users)), keep_total=True)
-        return {"user_vectors": self._items.solve(picks, projects=self.projects)}
+    def solve_users(self, workers: Workers = HERE) -> Changes:
+        solve = partial(_solved_users, self.preference, self._items, self.projects)
+        return {"user_vectors": workers.user_vectors(self.histories, solve, self.item_vectors.shape[1])}
 
     def solve_items(self, new_items: Codes) -> Changes:
         users = Background.of(self.user_vectors, *((1.0, 0.0) if self.projects else (self.background, self.penalty)))
@@ -117,6 +119,10 @@ class PickScorer(PickVectors):
     @derived
     def _items(self) -> Background:
         return Background.of(self.item_vectors, self.background, self.penalty)
+
+
+def _solved_users(preference: Preference, items: Background, projects: bool, data: Interactions) -> Floats:
+    return items.solve(preference.history(data, np.arange(len(data.users)), keep_total=True), projects=projects)
 
 
 def _blocks(vectors: Floats) -> list[tuple[int, int]]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from penchant.arrays import Codes, Floats
 from penchant.data.interactions import Interactions
+from penchant.data.lines import DAY
 from penchant.data.pairs import Pairs
 from penchant.models.generic import Explanation
 from penchant.models.model import Model
@@ -16,8 +17,6 @@ from penchant.models.scorer import Changes, Scorer
 from penchant.models.settings import setting
 from penchant.records import expect, floats
 
-_DAY = 86_400
-
 
 def faded_shares(data: Interactions, half_life: float) -> Floats:
     """The share of users who chose or liked each item, each halved for every `half_life` days since. 0 never fades."""
@@ -26,7 +25,7 @@ def faded_shares(data: Interactions, half_life: float) -> Floats:
     likes, weight = np.zeros(len(data.items)), 0.0
     for first, rows in data.chunks():
         times = data.times.seconds(slice(data.starts[first], data.starts[first + rows.shape[0]]))
-        fades = np.exp2((times - data.time_span[1]) / (half_life * _DAY))
+        fades = np.exp2((times - data.time_span[1]) / (half_life * DAY))
         likes += np.bincount(rows.columns, fades * (rows.values >= data.liked_from), len(likes))
         weight += fades.sum()
     # Scaled to the same total as without fading.
@@ -38,7 +37,7 @@ def usual_age(data: Interactions) -> float:
     if data.times is None or data.time_span is None:
         return 0.0
     sample = data.times.seconds(slice(None, None, len(data) // 100_000 + 1))
-    return float(data.time_span[1] - np.median(sample)) / _DAY
+    return float(data.time_span[1] - np.median(sample)) / DAY
 
 
 @dataclass(frozen=True, kw_only=True)

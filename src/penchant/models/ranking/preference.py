@@ -5,13 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from penchant.arrays import Array, Floats, Longs, gather_runs
+from penchant.arrays import Array, Floats, Longs, gather_runs, starts_from
 from penchant.data.interactions import Interactions
 from penchant.models.settings import setting
 from penchant.records import Record, expect
 from penchant.sparse import Sparse
+from penchant.threads import parallel_map, row_spans
 
 _DISLIKED_UP_TO, _FULLY_LIKED_FROM = 0.25, 0.75
+_CACHED_ROWS = 1 << 17
 
 
 def count_weight_setting(default: float = 1.0) -> Any:
@@ -53,8 +55,29 @@ class Preference(Record):
 
     def positives(self, data: Interactions) -> Sparse:
         """`strengths`, less the rows that have none."""
-        strengths = self.strengths(data)
-        return strengths if self.disliked is None else strengths.keep(strengths.values > 0)
+        strengths = self.of_values(data.values.levels)
+        # Strengths rise with the values, so those that have none come first.
+        if not (least := int(np.count_nonzero(strengths == 0))):
+            return self.strengths(data)
+
+        def kept(first: int, last: int) -> Array:
+            return data.values.codes[data.starts[first] : data.starts[last]] >= least
+
+        def fill(part: int) -> None:
+            (first, last), entries = parts[part], slice(edges[part], edges[part + 1])
+            rows = data.starts[first] + np.flatnonzero(kept(first, last))
+            starts[first : last + 1] = entries.start + np.searchsorted(rows, data.starts[first : last + 1])
+            columns[entries], values[entries] = data.item_codes[rows], strengths[data.values.codes[rows]]
+
+        parts = row_spans(data.starts, _CACHED_ROWS)
+        edges = starts_from(np.array([np.count_nonzero(kept(*part)) for part in parts]))
+        starts, columns, values = (
+            np.empty_like(data.starts),
+            np.empty(edges[-1], np.uint32),
+            np.empty(edges[-1], np.float32),
+        )
+        parallel_map(fill, range(len(parts)))
+        return Sparse(starts, columns, values, len(data.items))
 
     def history(self, data: Interactions, users: Array, *, keep_total: bool = False) -> Sparse:
         """These users' rows, in order, with earlier ones faded. `keep_total` gives what they lose to the later."""

@@ -21,8 +21,7 @@ _RECENCIES = (0.0, 0.25, 0.5, 1.0)
 _FEWEST_USERS, _MOST_USERS = 50, 4_000
 _MOST_HISTORY_ROWS = 200_000
 _LATEST_RATINGS = 5
-_NEGLIGIBLE_SHARE = 0.002
-_RARE = 20
+_MOST_TRIAL_ROWS, _SAMPLED_RUNS = 1 << 20, 16
 
 
 def recency_setting() -> Any:
@@ -37,19 +36,19 @@ def recency_setting() -> Any:
 
 @dataclass(frozen=True)
 class LatestRows:
-    """Some users' last orders, or last few ratings, and the data without them."""
+    """Some users' last orders, or last few ratings, and the data or a bounded sample of it without them."""
 
     rest: Interactions
     users: Codes
     wanted: Sparse
-    is_negligible: bool
-    """So little was taken that a model of the rest serves as a model of the whole."""
 
     @classmethod
     def draw(cls, data: Interactions, rng: np.random.Generator) -> Self | None:
         """None without times, or with too few users to judge by."""
         if data.times is None:
             return None
+        data = _sample(data)
+        assert data.times is not None
         count = int(np.clip(_MOST_HISTORY_ROWS * len(data.users) / len(data), _MOST_USERS // 4, _MOST_USERS))
         users = np.sort(rng.permutation(np.flatnonzero(data.user_counts > 1))[:count]).astype(np.int32)
         starts, rows = gather_runs(data.starts, users)
@@ -60,17 +59,13 @@ class LatestRows:
         has_earlier = np.maximum.reduceat(later, starts[:-1]) > limits
         held = later <= np.repeat(np.where(has_earlier, limits, -1), counts)
         own = Sparse(starts, data.item_codes[rows].astype(np.uint32), data.values.floats(rows), len(data.items))
-        is_negligible = bool(held.sum() < _NEGLIGIBLE_SHARE * len(data))
-        if is_negligible:
-            # No row is negligible to an item that has few.
-            held &= data.item_counts[own.columns] > _RARE
         wanted = own.keep(held & (own.values >= data.liked_from))
         judged = np.flatnonzero(wanted.counts)
         if len(judged) < _FEWEST_USERS:
             return None
         keep = np.ones(len(data), bool)
         keep[rows[held]] = False
-        return cls(replace(data, log=None).select(keep), users[judged], wanted.take(judged), is_negligible)
+        return cls(data.select(keep), users[judged], wanted.take(judged))
 
     def best(self, scorers: Sequence[Scorer], users: Codes, allowed: Mask) -> int:
         """Which scorer lists best. It is the first, unless another beats it by more than chance would."""
@@ -81,20 +76,35 @@ class LatestRows:
 
 
 def with_chosen_recency(data: Interactions, run: Run, fit: Callable[[Interactions], S], recency: float | None) -> S:
-    """What `fit` gives, with this recency in its `preference`. None takes the one that best lists held-back rows."""
-    held = LatestRows.draw(data, run.rng(0, 0)) if recency is None else None
+    """What `fit` makes of the data, with this recency in its `preference`, or else with `chosen_recency`."""
+    recency = chosen_recency(data, run, fit, recency)
+    return _faded(fit(data), recency)
+
+
+def chosen_recency(data: Interactions, run: Run, fit: Callable[[Interactions], Scorer], given: float | None) -> float:
+    """Unless one is given, the recency with which a trial fit best lists the rows that were held back from it."""
+    held = LatestRows.draw(data, run.rng(0, 0)) if given is None else None
     if held is None:
-        return _faded(fit(data), recency if recency and data.times else 0.0)
+        return given if given and data.times else 0.0
     # A trial that is thrown away must leave no learning curve behind.
     points = len(run.curve)
     trial = fit(held.rest)
+    del run.curve[points:]
     guests = trial.fold_in(held.rest.take_users(held.users))
     everyone = np.arange(len(held.users), dtype=np.int32)
-    chosen = _RECENCIES[held.best([_faded(guests, each) for each in _RECENCIES], everyone, trial.placed_items)]
-    if held.is_negligible:
-        return _faded(trial.updated(data, held.users, np.empty(0, np.int32)), chosen)
-    del trial, guests, run.curve[points:]
-    return _faded(fit(data), chosen)
+    return _RECENCIES[held.best([_faded(guests, each) for each in _RECENCIES], everyone, trial.placed_items)]
+
+
+def _sample(data: Interactions) -> Interactions:
+    """All the rows, or on large data those of evenly spaced runs of users, which touch little of a mapped file."""
+    data = replace(data, log=None)
+    if len(data) <= _MOST_TRIAL_ROWS:
+        return data
+    firsts = np.arange(_SAMPLED_RUNS) * len(data) // _SAMPLED_RUNS
+    runs = np.searchsorted(data.starts, np.column_stack([firsts, firsts + _MOST_TRIAL_ROWS // _SAMPLED_RUNS]))
+    sample = data.take_users(np.concatenate([np.arange(first, last) for first, last in runs]))
+    data.release(0, len(data.users))
+    return sample
 
 
 def _faded(scorer: S, recency: float) -> S:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from penchant.arrays import Doubles, Floats, aligned_zeros
+from penchant.arrays import Array, Doubles, Floats, aligned_zeros
 from penchant.kernels.least_squares import solve_rows
 from penchant.records import Record
 from penchant.sparse import Sparse
@@ -19,21 +19,23 @@ def _absent(*shape: int) -> Floats:
 
 @dataclass(frozen=True, kw_only=True)
 class Equations:
-    """For each row, `(shared + penalty I + sum weight q q') x = sum target q`, over the vectors `q` of its columns."""
+    """For each row, `(penalty I + sum weight q q') x = sum target q`, over the vectors `q` of its columns."""
 
     targets: Sparse
     fixed: Floats
     penalties: Floats
     weights: Floats = _absent(0)
     """One for each entry. Empty means ones."""
-    shared: Floats = _absent(0, 0)
+    offsets: Floats = _absent(0)
+    """One for each column, to be taken off its targets. Empty means zeros."""
     bias_penalties: Floats = _absent(0)
     """If given, each `q` ends in a further 1 and `x` in a bias."""
 
     def improve(self, vectors: Floats, biases: Floats, steps: int) -> None:
         """Take a few conjugate-gradient steps in place, from where the vectors stand."""
-        system = (*self.targets.arrays, self.weights, self.fixed, self.shared, self.penalties, self.bias_penalties)
-        over_spans(solve_rows, row_spans(self.targets.starts, 1 << 15), *system, steps, vectors, biases)
+        system = (*self.targets.arrays, self.offsets, self.weights, self.fixed, self.penalties, self.bias_penalties)
+        ranges = row_spans(self.targets.starts, 1 << 15)
+        over_spans(solve_rows, ranges, *map(_read_only, system), steps, vectors, biases)
 
     def solve(self) -> tuple[Floats, Floats]:
         """Each row's vector and bias, to rounding."""
@@ -52,7 +54,7 @@ class Equations:
             penalties = np.append(penalties, self.bias_penalties[0])
         weights = self.weights[: len(columns), None] if len(self.weights) else 1.0
         matrix = known.T @ (known * weights) + np.diag(penalties)
-        matrix[: len(self.shared), : len(self.shared)] += self.shared
+        targets = targets - self.offsets[columns] if len(self.offsets) else targets
         return (known @ np.linalg.solve(matrix, asked.T)).T * targets
 
 
@@ -71,11 +73,19 @@ class Ridge(Record):
         counts = rows.counts.astype(np.float32)
         biased = self.bias_constant is not None
         return Equations(
-            targets=rows.with_values(rows.values - offsets.take(rows.columns)),
+            targets=rows,
+            offsets=np.ascontiguousarray(offsets, np.float32),
             fixed=fixed,
             penalties=_penalties(self.constant, self.per_rating, counts),
             bias_penalties=_penalties(self.bias_constant or 0, self.bias_per_rating, counts if biased else counts[:0]),
         )
+
+
+def _read_only(array: Array) -> Array:
+    """A cluster's workers share their arrays read-only. Passing all arrays so keeps the kernel to one signature."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
 
 
 def _penalties(constant: float, per_rating: float, counts: Floats) -> Floats:
