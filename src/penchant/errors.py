@@ -2,6 +2,8 @@
 
 import difflib
 import importlib.util
+import shlex
+import sys
 from collections.abc import Iterable
 
 
@@ -38,5 +40,5 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
     if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
         raise PenchantError(
             f"{purpose} needs {missing[0]}, which comes with the {extra!r} extra. "
-            f'In the Penchant folder, run: pip install ".[{extra}]"'
+            f'Add it with: {shlex.quote(sys.executable)} -m pip install "penchant[{extra}]"'
         )

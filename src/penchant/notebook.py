@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from penchant.reporting import printable
+from penchant.reporting import fact_text, printable
 
 _MOST_ROWS = 12
 
@@ -18,24 +18,6 @@ def as_html(title: str, facts: Mapping[str, Any]) -> str:
     rows = "".join(f"<tr>{_cell('th', _words(name))}{_cell('td', text)}</tr>" for name, text in plain.items())
     folded = "".join(_folded(name, frame) for name, frame in frames.items() if len(frame))
     return f"<div><strong>{_safe(title)}</strong><table>{rows}</table>{folded}</div>"
-
-
-def fact_text(fact: Any) -> str:
-    """A value for people to read. Nothing, and an empty collection, give no text."""
-    match fact:
-        case None:
-            return ""
-        case bool():
-            return "yes" if fact else "no"
-        case int():
-            return f"{fact:,}"
-        case float():
-            return f"{fact:,.0f}" if abs(fact) >= 1000 else f"{fact:.4g}"
-        case list() | tuple():
-            return ", ".join(map(fact_text, fact))
-        case dict():
-            return ", ".join(f"{_words(name)} {fact_text(value)}" for name, value in fact.items())
-    return str(fact)
 
 
 def _folded(name: str, frame: pl.DataFrame) -> str:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 Advance = Callable[[float], None]
@@ -24,6 +24,24 @@ def printable(text: str) -> str:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 row`, `2,000 rows`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def fact_text(fact: Any) -> str:
+    """A value for people to read. Nothing, and an empty collection, give no text."""
+    match fact:
+        case None:
+            return ""
+        case bool():
+            return "yes" if fact else "no"
+        case int():
+            return f"{fact:,}"
+        case float():
+            return f"{fact:,.0f}" if abs(fact) >= 10_000 else f"{fact:.5g}"
+        case list() | tuple():
+            return ", ".join(map(fact_text, fact))
+        case dict():
+            return ", ".join(f"{name}={fact_text(value)}" for name, value in fact.items())
+    return str(fact)
 
 
 def notice(text: str) -> None:

@@ -4,7 +4,9 @@ import io
 import json
 import mmap
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Iterator
+from math import gcd
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,20 +14,23 @@ import numpy as np
 import polars as pl
 import xxhash
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
 from penchant import registry
 from penchant.arrays import Array
 from penchant.errors import DamagedFileError, PenchantError
 from penchant.files import PathLike, replacing
-from penchant.records import MalformedRecordError, Record, expect, stored_fields
+from penchant.packing import MODEL_TAG, Packer, Unpacker
+from penchant.records import MalformedRecordError, Record, expect
+from penchant.threads import parallel_map
 
 R = TypeVar("R", bound=Record)
 
 FORMAT_VERSION = 1
-MODEL_TAG = "model:"
 _KEY = "penchant"
 _CHUNK_BYTES = 1 << 24
+_CACHE_LINE = 64
+_NO_RESERVE = 0x4000
+"""Without this flag, Linux refuses a copy-on-write map that is larger than its memory."""
 _DTYPES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"} | {
     f"{sign}{8 * size}": f"<{sign.lower()}{size}" for sign in "IU" for size in (1, 2, 4, 8)
 }
@@ -36,16 +41,16 @@ def save(record: Record, path: PathLike, *, holds: str, elsewhere: dict[str, Any
 
     The objects in `elsewhere` are stored by name only, and `load` must be given them again.
     """
-    packer = _Packer(elsewhere or {})
+    packer = Packer(elsewhere or {})
     manifest = {"root": packer.pack(record, "root"), "models": sorted(packer.models)}
-    manifest["arrays"] = {name: _describe(array) for name, array in packer.arrays.items()}
+    manifest["arrays"] = _described(packer.arrays)
     text = json.dumps(manifest)
     envelope = {"version": FORMAT_VERSION, "holds": holds, "manifest": text, "digest": _text_digest(text)}
-    with replacing(path) as draft:
-        try:
-            save_file(packer.arrays, draft, metadata={_KEY: json.dumps(envelope)})
-        except SafetensorError as error:
-            raise PenchantError(f"Cannot write {path}: {error}") from error
+    try:
+        with replacing(path) as draft, draft.open("wb") as file:
+            _write(file, packer.arrays, {_KEY: json.dumps(envelope)})
+    except OSError as error:
+        raise PenchantError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def load(path: PathLike, kind: type[R], *, holds: str, elsewhere: dict[str, Any] | None = None) -> R:
@@ -70,7 +75,7 @@ def load(path: PathLike, kind: type[R], *, holds: str, elsewhere: dict[str, Any]
                 arrays = _map_arrays(file, header, manifest["arrays"])
         # A model's module defines the records that it saves, so find the models first.
         models = {MODEL_TAG + name: registry.model_class(name) for name in manifest["models"]}
-        record = _Unpacker(arrays, models, elsewhere or {}).unpack(manifest["root"])
+        record = Unpacker(arrays, models, elsewhere or {}).unpack(manifest["root"])
         expect(isinstance(record, kind), f"it holds no {holds}")
     except OSError as error:
         raise PenchantError(f"Cannot open {path}: {error.strerror}.") from error
@@ -132,105 +137,67 @@ def _envelope(header: dict[str, Any]) -> Any:
     return json.loads(header["__metadata__"][_KEY])
 
 
+def _write(file: io.BufferedWriter, arrays: dict[str, Array], metadata: dict[str, str]) -> None:
+    """As safetensors would, but a chunk at a time: its own writer makes all of a mapped array resident."""
+    # The format allows no gaps, so the arrays of the roundest sizes go first, and start on cache lines.
+    ordered = sorted(arrays.items(), key=lambda named: -gcd(named[1].nbytes, _CACHE_LINE))
+    header: dict[str, Any] = {"__metadata__": metadata}
+    offset, type_names = 0, {np.dtype(code): name for name, code in _DTYPES.items()}
+    for name, array in ordered:
+        if array.dtype not in type_names:
+            raise PenchantError(f"Cannot save {name}: arrays of {array.dtype} are not stored.")
+        extent = [offset, offset := offset + array.nbytes]
+        header[name] = {"dtype": type_names[array.dtype], "shape": array.shape, "data_offsets": extent}
+    text = json.dumps(header).encode()
+    text += b" " * (-(8 + len(text)) % _CACHE_LINE)
+    file.write(len(text).to_bytes(8, "little") + text)
+    for _, array in ordered:
+        file.writelines(_chunks(array))
+
+
 def _map_arrays(file: io.BufferedReader, header: dict[str, Any], described: dict[str, Any]) -> dict[str, Array]:
-    start = file.tell()
-    # Copy-on-write gives writable arrays, so kernels compile once for fitted and loaded models.
-    # Windows cannot replace a file that is mapped.
-    content = bytearray(file.read()) if os.name == "nt" else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-    skip = 0 if os.name == "nt" else start
+    start, content = file.tell(), _mapped(file)
     arrays = {}
-    for name, description in described.items():
+    for name in described:
         first, last = header[name]["data_offsets"]
-        raw = np.frombuffer(content, np.uint8, last - first, skip + first)
+        raw = np.frombuffer(content, np.uint8, last - first, start + first)
         arrays[name] = raw.view(_DTYPES[header[name]["dtype"]]).reshape(header[name]["shape"])
-        expect(_describe(arrays[name]) == description, "its contents do not match their checksum")
+    expect(_described(arrays) == described, "its contents do not match their checksum")
     return arrays
 
 
-def _describe(array: Array) -> list[Any]:
-    return [array.dtype.name, list(array.shape), checksum(array)]
+def _mapped(file: io.BufferedReader) -> mmap.mmap | bytearray:
+    if sys.platform == "win32":
+        # Windows cannot replace a file that is mapped.
+        file.seek(0)
+        return bytearray(file.read())
+    # Copy-on-write gives writable arrays, so kernels compile once for fitted and loaded models.
+    return mmap.mmap(file.fileno(), 0, flags=mmap.MAP_PRIVATE | (_NO_RESERVE if sys.platform == "linux" else 0))
+
+
+def _described(arrays: dict[str, Array]) -> dict[str, list[Any]]:
+    is_large = sum(array.nbytes for array in arrays.values()) > _CHUNK_BYTES
+    digests = parallel_map(checksum, list(arrays.values())) if is_large else map(checksum, arrays.values())
+    both = zip(arrays.items(), digests, strict=True)
+    return {name: [array.dtype.name, list(array.shape), digest] for (name, array), digest in both}
 
 
 def checksum(array: Array) -> str:
-    """A digest of an array's bytes. Taking it leaves no large mapped array resident."""
     digest = xxhash.xxh3_64()
+    for chunk in _chunks(array):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _chunks(array: Array) -> Iterator[memoryview]:
+    """An array's bytes. Reading them leaves no large mapped array resident."""
     raw = array.ravel().view(np.uint8)
     for first in range(0, len(raw), _CHUNK_BYTES):
         chunk = raw[first : first + _CHUNK_BYTES]
-        digest.update(chunk.data)
+        yield chunk.data
         if len(raw) > _CHUNK_BYTES:
             release(chunk)
-    return digest.hexdigest()
 
 
 def _text_digest(text: str) -> str:
     return xxhash.xxh3_64_hexdigest(text.encode())
-
-
-class _Packer:
-    """Turns a record into a JSON tree and named arrays. What appears twice is stored once."""
-
-    def __init__(self, elsewhere: dict[str, Any]) -> None:
-        self.arrays: dict[str, Array] = {}
-        self.models: set[str] = set()
-        self._names = {id(value): name for name, value in elsewhere.items()}
-
-    def pack(self, value: Any, name: str) -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        if value is None or isinstance(value, bool | int | float | str):
-            return value
-        if isinstance(value, list | tuple):
-            return [self.pack(part, f"{name}.{position}") for position, part in enumerate(value)]
-        if isinstance(value, dict):
-            return {"dict": {key: self.pack(part, f"{name}.{key}") for key, part in value.items()}}
-        if id(value) in self._names:
-            return {"same": self._names[id(value)]}
-        self._names[id(value)] = name
-        if isinstance(value, Record):
-            if value.tag().startswith(MODEL_TAG):
-                self.models.add(value.tag().removeprefix(MODEL_TAG))
-            parts = {key: self.pack(getattr(value, key), f"{name}.{key}") for key in stored_fields(type(value))}
-            return {"name": name, "record": value.tag(), "fields": parts}
-        if isinstance(value, np.ndarray):
-            self.arrays[name] = np.require(value, requirements="C")
-            return {"name": name, "as": "array"}
-        if isinstance(value, pl.DataFrame | pl.Series):
-            buffer = io.BytesIO()
-            pl.DataFrame(value).write_ipc(buffer, compression="zstd", compat_level=pl.CompatLevel.oldest())
-            self.arrays[name] = np.frombuffer(buffer.getvalue(), np.uint8)
-            return {"name": name, "as": "series" if isinstance(value, pl.Series) else "frame"}
-        raise PenchantError(f"Cannot save {name}: a {type(value).__name__} is not an array, a frame or a plain value.")
-
-
-class _Unpacker:
-    def __init__(self, arrays: dict[str, Array], models: dict[str, Any], elsewhere: dict[str, Any]) -> None:
-        self._arrays = arrays
-        self._classes: dict[str, Callable[..., Record]] = {
-            tag: kind for tag, kind in Record.classes.items() if not tag.startswith(MODEL_TAG)
-        } | models
-        self._made = dict(elsewhere)
-
-    def unpack(self, node: Any) -> Any:
-        if isinstance(node, list):
-            return tuple(map(self.unpack, node))
-        if not isinstance(node, dict):
-            return node
-        if "dict" in node:
-            return {key: self.unpack(part) for key, part in node["dict"].items()}
-        if "same" in node:
-            return self._made[node["same"]]
-        made = self._made[node["name"]] = self._record(node) if "record" in node else self._array(node)
-        return made
-
-    def _record(self, node: dict[str, Any]) -> Record:
-        record = self._classes[node["record"]](**{key: self.unpack(part) for key, part in node["fields"].items()})
-        record.check()
-        return record
-
-    def _array(self, node: dict[str, Any]) -> Any:
-        array = self._arrays[node["name"]]
-        if node["as"] == "array":
-            return array
-        frame = pl.read_ipc(io.BytesIO(array.tobytes())).rechunk()
-        return frame.to_series() if node["as"] == "series" else frame

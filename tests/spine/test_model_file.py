@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from samples import ratings, tastes
@@ -18,7 +19,7 @@ import penchant
 from penchant import registry, storage
 from penchant.errors import DamagedFileError, SettingError
 from penchant.kernels.vectors import best_by_products, dot_pairs
-from penchant.records import floats
+from penchant.records import Record, floats
 
 
 @cache
@@ -39,6 +40,28 @@ def test_a_truncated_file_is_refused(saved, share):
     cut.write_bytes(content[: int(share * len(content))])
     with pytest.raises(DamagedFileError, match=r"cut\.penchant"):
         penchant.load(cut)
+
+
+@dataclass(frozen=True)
+class Holder(Record):
+    content: dict
+
+
+def any_arrays():
+    types = st.sampled_from(["?", "f2", "f4", "f8", "u1", "u2", "u4", "i4", "i8"])
+    return arrays(types, array_shapes(min_dims=1, min_side=0, max_side=17)).map(np.transpose)
+
+
+@given(content=st.dictionaries(st.text("abc", min_size=1), any_arrays() | st.text() | st.integers(), max_size=6))
+def test_any_arrays_come_back_exact_and_aligned_and_safetensors_reads_them_too(saved, content):
+    path = saved.with_name("holder")
+    storage.save(Holder(content), path, holds="test")
+    ours, theirs = storage.load(path, Holder, holds="test").content, load_file(path)
+    for name, value in content.items():
+        np.testing.assert_array_equal(ours[name], value, strict=True)
+        if isinstance(value, np.ndarray):
+            np.testing.assert_array_equal(theirs[f"root.content.{name}"], value, strict=True)
+            assert ours[name].flags.aligned
 
 
 def test_an_altered_byte_is_refused_or_harmless(saved):
@@ -94,10 +117,11 @@ def test_a_kill_during_save_leaves_the_previous_file_whole(saved, tmp_path):
     target.write_bytes(saved.read_bytes())
     script = """
 import os, signal, sys, penchant, penchant.storage
-def die_halfway(arrays, path, metadata):
-    path.write_bytes(b"half a file")
+def die_halfway(file, arrays, metadata):
+    file.write(b"half a file")
+    file.flush()
     os.kill(os.getpid(), signal.SIGKILL)
-penchant.storage.save_file = die_halfway
+penchant.storage._write = die_halfway
 penchant.load(sys.argv[1]).save(sys.argv[1])
 """
     assert subprocess.run([sys.executable, "-c", script, target]).returncode == -signal.SIGKILL

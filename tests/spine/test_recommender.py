@@ -7,6 +7,7 @@ import penchant
 from penchant.arrays import random_vectors
 from penchant.errors import DataError, SettingError
 from penchant.models.biases import Biases
+from penchant.models.columns import Columns
 from penchant.models.generic import top_by_scores
 from penchant.models.shapes.vectors import ItemPanels
 from penchant.sparse import Sparse
@@ -173,3 +174,18 @@ def test_bad_settings_say_what_is_wrong(settings, message):
 
 def test_settings_may_be_typed():
     assert penchant.model("svd", factors="8", biases="no", epochs="auto") == penchant.SVD(factors=8, biases=False)
+
+
+def test_columns_match_their_dense_twin():
+    data, rng = ratings(), np.random.default_rng(0)
+    levels, (scales, offsets), item_offsets = rng.random(5), rng.random((2, data.shape[0])), rng.random(data.shape[1])
+    users, items = data.user_codes, data.item_codes
+    dense, present = np.zeros((2, *data.shape))
+    dense[users, items] = scales[users] * (levels[data.values.codes] - offsets[users] - item_offsets[items])
+    present[users, items] = 1
+    columns = Columns(data, levels, scales=scales, offsets=offsets, item_offsets=item_offsets)
+    assert columns.lengths == pytest.approx(np.linalg.norm(dense, axis=0), rel=1e-5)
+    for item in range(data.shape[1]):
+        products, shared = columns.products(item)
+        assert products == pytest.approx(dense[:, item] @ dense, abs=1e-5)
+        assert shared.tolist() == (present[:, item] @ present).tolist()

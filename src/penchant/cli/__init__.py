@@ -1,5 +1,7 @@
 """The command line: it parses, calls the library and prints. Commands import the library only when they run."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -9,6 +11,8 @@ import typer
 from penchant import __version__
 from penchant.errors import PenchantError
 from penchant.reporting import printable
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 # Each is a function or a Typer group of that name, in the module of that name.
 COMMANDS = (
@@ -61,7 +65,11 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     from penchant.cli.terminal import reporting_to_terminal
 
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Imports make many objects and no garbage. Searching them as they come, and at exit, takes a fifth of a second.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     try:
         with reporting_to_terminal():
             build_app(arguments[0] if arguments else None)(arguments, prog_name="penchant")

@@ -16,7 +16,7 @@ from penchant import storage
 from penchant.cli.options import FormatName
 from penchant.errors import SettingError
 from penchant.files import replacing
-from penchant.reporting import notice, printable
+from penchant.reporting import fact_text, notice, printable
 from penchant.tables import changed_ids, spreadsheet_safe, text_table, write_parquet_batches
 
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -47,7 +47,7 @@ def emit_facts(facts: Mapping[str, Any], format: FormatName | None, output: Path
     suffix = _suffix(output)
     if format == "csv":
         plain = {
-            name: _in_words(fact) if isinstance(fact, list | tuple | dict) else fact for name, fact in facts.items()
+            name: fact_text(fact) if isinstance(fact, list | tuple | dict) else fact for name, fact in facts.items()
         }
         emit(
             pl.DataFrame([{name: fact for name, fact in plain.items() if not isinstance(fact, pl.DataFrame)}]),
@@ -67,29 +67,11 @@ def describe(facts: Mapping[str, Any]) -> str:
     """Findings as aligned lines, followed by their frames as tables."""
     shown = {name.replace("_", " "): fact for name, fact in facts.items()}
     frames = {name: fact for name, fact in shown.items() if isinstance(fact, pl.DataFrame)}
-    plain = {name: _in_words(fact) for name, fact in shown.items() if name not in frames}
+    plain = {name: fact_text(fact) for name, fact in shown.items() if name not in frames}
     width = max(map(len, plain), default=0)
     lines = "\n".join(f"{name:<{width}}  {printable(words)}" for name, words in plain.items() if words)
     tables = (f"{name}\n{text_table(frame)}" for name, frame in frames.items() if len(frame))
     return "\n\n".join(filter(None, [lines, *tables]))
-
-
-def _in_words(fact: Any) -> str:
-    if isinstance(fact, dict):
-        return ", ".join(f"{name}={_in_words(part)}" for name, part in fact.items())
-    if isinstance(fact, list | tuple):
-        return ", ".join(map(_in_words, fact))
-    if isinstance(fact, bool):
-        return "yes" if fact else "no"
-    return (
-        ""
-        if fact is None
-        else f"{fact:,}"
-        if isinstance(fact, int)
-        else f"{fact:.5g}"
-        if isinstance(fact, float)
-        else str(fact)
-    )
 
 
 def _suffix(output: Path | None) -> str | None:

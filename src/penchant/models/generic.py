@@ -13,6 +13,7 @@ from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.kernels.top import best_in_rows
+from penchant.models.columns import Columns
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, spans
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 _SCORES_AT_ONCE = 1 << 21
 _MOST_LEFT_OUT = 64
 _SIMILARITY_SHRINKAGE = 25
+
+_columns: WeakKeyDictionary[Interactions, Columns] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -74,38 +77,16 @@ def explain_by_leaving_out(scorer: "Scorer", user: int, items: Codes) -> list[Ex
 
 def similarities_in_data(scorer: "Scorer", item: int) -> Floats:
     """The cosine between items' columns, of residuals for ratings, shrunk where they share few users."""
-    if scorer.data not in _columns:
-        _columns[scorer.data] = _Columns.of(scorer)
-    return _columns[scorer.data].similarities(item)
-
-
-@dataclass(frozen=True)
-class _Columns:
-    """The data laid out so that comparing an item reads only its raters' rows."""
-
-    signals: Sparse
-    ones: Sparse
-    by_item: Sparse
-    lengths: Floats
-
-    @classmethod
-    def of(cls, scorer: "Scorer") -> "_Columns":
-        data = scorer.data
-        rows = data.chunk(0, len(data.users))
-        ones = rows.with_values(np.ones_like(rows.values))
-        signals = scorer.fallback.residuals(rows) if data.kind == "ratings" else ones
-        lengths = np.sqrt(np.bincount(signals.columns, signals.values**2, signals.width), dtype=np.float32)
-        return cls(signals, ones, signals.transposed(), lengths)
-
-    def similarities(self, item: int) -> Floats:
-        raters = self.by_item.take(np.array([item]))
-        products = raters.times(self.signals)[0]
-        shared = raters.with_values(np.ones_like(raters.values)).times(self.ones)[0]
-        cosines = products / np.maximum(self.lengths * self.lengths[item], np.float32(1e-30))
-        return np.where(shared > 0, cosines * shared / (shared + _SIMILARITY_SHRINKAGE), np.float32(-np.inf))
-
-
-_columns: WeakKeyDictionary[Interactions, _Columns] = WeakKeyDictionary()
+    data = scorer.data
+    if data not in _columns and data.kind == "ratings":
+        biases = scorer.fallback
+        levels = data.values.levels - biases.mean
+        _columns[data] = Columns(data, levels, offsets=biases.users, item_offsets=biases.items)
+    elif data not in _columns:
+        _columns[data] = Columns(data, np.ones(len(data.values.levels)))
+    (products, shared), lengths = _columns[data].products(item), _columns[data].lengths
+    cosines = products / np.maximum(lengths * lengths[item], np.float32(1e-30))
+    return np.where(shared > 0, cosines * shared / (shared + _SIMILARITY_SHRINKAGE), np.float32(-np.inf))
 
 
 def _most_telling(scorer: "Scorer", history: Sparse) -> Array:

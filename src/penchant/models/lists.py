@@ -1,6 +1,7 @@
 """Top-N lists in terms of positions: which items may appear, the fallback for strangers, and diversity."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from penchant.models.scorer import Scorer
 from penchant.sparse import Sparse
 
 _CANDIDATES_PER_PLACE = 5
+_SIMILARITIES_KEPT = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -92,15 +94,16 @@ def _diverse_places(scorer: Scorer, items: Codes, scores: Floats, rules: ListRul
     merit = np.where(taken, 0, (finite - low) / np.maximum(high - low, 1e-30))
     likeness = np.zeros_like(merit)
     places = np.empty((len(items), min(rules.n, items.shape[1])), np.int32)
-    similar: dict[int, Floats] = {}
+    similarities = lru_cache(_SIMILARITIES_KEPT // len(rules.allowed))(scorer.similarities)
     padding = items.shape[1] - 1
     for place in range(places.shape[1]):
         value = np.where(taken, -np.inf, (1 - rules.diversity) * merit - rules.diversity * likeness)
         chosen = places[:, place] = np.where(taken.all(axis=1), padding, value.argmax(axis=1))
         taken[rows, chosen] = True
-        for row, item in enumerate(items[rows, chosen].tolist()):
-            if item >= 0:
-                if item not in similar:
-                    similar[item] = scorer.similarities(item)
-                np.maximum(likeness[row], similar[item][items[row]], out=likeness[row])
+        placed = items[rows, chosen]
+        if place + 1 < places.shape[1]:
+            order = np.argsort(placed)
+            for alike in np.split(order, np.flatnonzero(np.diff(placed[order])) + 1):
+                if (item := int(placed[alike[0]])) >= 0:
+                    likeness[alike] = np.maximum(likeness[alike], similarities(item)[items[alike]])
     return places

@@ -15,8 +15,8 @@ from penchant.models.run import Point, Run
 from penchant.models.scorer import Scorer
 from penchant.models.settings import settings_of
 from penchant.models.workers import HERE, Workers
+from penchant.packing import MODEL_TAG
 from penchant.records import NotFiniteError, Record
-from penchant.storage import MODEL_TAG
 from penchant.threads import using_threads
 
 if TYPE_CHECKING:

@@ -252,7 +252,7 @@ class Recommender(Record):
 
     @cached_property
     def _baskets(self) -> Baskets:
-        return Baskets.of(self.data)
+        return Baskets(self.data)
 
     @cached_property
     def _new_items(self) -> "NewItems":

@@ -1,6 +1,7 @@
 """Scores that are a user's vector times an item's, plus biases."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,8 +29,8 @@ def dot_products(user_vectors: Floats, users: Array, item_vectors: Floats, items
     return products
 
 
-def _unit_rows(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-30))  # type: ignore[no-any-return]
+def _lengths(vectors: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class ItemPanels:
 
     @classmethod
     def of(cls, vectors: Floats, biases: Floats, usual_user_length: float) -> "ItemPanels":
-        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+        lengths = _lengths(vectors)
         order = np.argsort(-(biases + usual_user_length * lengths), kind="stable").astype(np.int32)
         items = np.pad(order, (0, padded(len(order)) - len(order)), constant_values=-1).reshape(-1, LANES)
         used = int(np.flatnonzero(vectors.any(axis=0)).max(initial=-1)) + 1
@@ -115,15 +116,13 @@ class VectorScorer(Scorer):
 
     def similarities(self, item: int) -> Floats:
         """The cosine between vectors, shrunk for items with so few rows that their direction is mostly chance."""
-        counts = self.data.item_counts
-        trust = np.where(counts > 0, counts / (counts + _SIMILARITY_SHRINKAGE), 0.5)
-        return np.asarray(self._directions @ self._directions[item] * trust, np.float32)
+        return self._directions @ self._directions[item] * self._trust  # type: ignore[no-any-return]
 
     def user_similarities(self, user: int) -> Floats | None:
         if self.guests is not None:
             return None
-        directions = _unit_rows(self.user_vectors)
-        cosines: Floats = directions @ directions[user]
+        lengths = np.maximum(self._user_lengths * self._user_lengths[user], np.float32(1e-30))
+        cosines: Floats = self.user_vectors @ self.user_vectors[user] / lengths
         cosines[user] = -np.inf
         return cosines
 
@@ -142,7 +141,16 @@ class VectorScorer(Scorer):
 
     @derived
     def _directions(self) -> Floats:
-        return _unit_rows(self.item_vectors)
+        return self.item_vectors / np.maximum(_lengths(self.item_vectors), np.float32(1e-30))[:, None]
+
+    @cached_property
+    def _user_lengths(self) -> Floats:
+        return _lengths(self.user_vectors)
+
+    @derived
+    def _trust(self) -> Floats:
+        counts = self.data.item_counts
+        return np.where(counts > 0, counts / (counts + _SIMILARITY_SHRINKAGE), 0.5).astype(np.float32)
 
     def _user_offsets(self, users: Codes) -> Floats:
         return self.user_biases[users] + np.float32(self.mean)
