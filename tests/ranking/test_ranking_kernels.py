@@ -7,7 +7,7 @@ from samples import tastes
 import penchant
 from penchant.arrays import in_lanes
 from penchant.blend.ranking.network import RankingNetwork
-from penchant.kernels.cooccurrence import add_lower_products
+from penchant.kernels.cooccurrence import fill_products, gram_times
 from penchant.kernels.pairwise import descend_pairs, settle_rows
 from penchant.kernels.views import score_views
 from penchant.models.ranking.inverse import invert
@@ -40,11 +40,18 @@ def rival_and_margin(user, item, items, drawn, picked):
     return (item, np.inf) if rival is None else (rival, user @ (items[item] - items[rival]))
 
 
-def test_lower_products():
+@pytest.mark.parametrize("lower_only", [True, False])
+def test_products_between_items(lower_only):
     dense, rows = scattered(30, 17)
-    products = np.zeros((17, 17), np.float32)
-    add_lower_products(0, 17, *rows.transposed().arrays, *rows.arrays, products)
-    np.testing.assert_allclose(products, np.tril(dense.T @ dense), rtol=1e-5)
+    sources, targets, products = np.array([9, 2, 16, 5]), np.arange(0, 17, 2), np.empty((4, 9), np.float32)
+    fill_products(0, 4, sources, targets, *rows.transposed().arrays, *rows.arrays, lower_only, products)
+    expected = np.tril(dense.T @ dense) if lower_only else dense.T @ dense
+    np.testing.assert_allclose(products, expected[sources][:, targets], rtol=1e-5)
+
+
+def test_the_gram_matrix_times_a_vector():
+    (dense, rows), vector = scattered(30, 17), np.linspace(-1, 2, 17)
+    np.testing.assert_allclose(gram_times(3, 20, *rows.arrays, vector), dense[3:20].T @ dense[3:20] @ vector, rtol=1e-5)
 
 
 @pytest.mark.parametrize("size", [1, 40, 600])
@@ -79,10 +86,11 @@ def test_least_squares_takes_conjugate_gradient_steps(steps):
         np.testing.assert_allclose(result, solution, atol=2e-4)
 
 
-def test_followers():
-    data = penchant.read(tastes(40, 25, 12))
+@pytest.mark.parametrize("catalogue", [25, 150])
+def test_followers(catalogue):
+    data = penchant.read(tastes(40, catalogue, 12))
     preference, reach = Preference.of(data), 2.0
-    strengths, expected = preference.strengths(data).values, np.zeros((25, 25))
+    strengths, expected = preference.strengths(data).values, np.zeros((len(data.items),) * 2)
     for user in range(40):
         rows = data.rows_of(user)
         items, times, own = data.item_codes[rows], data.times.seconds(rows), strengths[rows]

@@ -39,6 +39,14 @@ def test_low_ratings_have_no_strength_and_equal_ones_have_full():
     assert Preference.of(flat).strengths(flat).values.tolist() == [1, 1]
 
 
+def test_positives_are_the_same_in_pieces(monkeypatch):
+    monkeypatch.setattr("penchant.models.ranking.preference._CACHED_ROWS", 100)
+    data = penchant.read(tastes())
+    strengths = Preference.of(data).strengths(data)
+    np.testing.assert_equal(Preference.of(data).positives(data).arrays, strengths.keep(strengths.values > 0).arrays)
+    np.testing.assert_allclose(Preference.of(data).item_totals(data), strengths.to_scipy().sum(axis=0), rtol=1e-5)
+
+
 def test_rows_of_one_time_are_equally_late():
     later = later_rows(np.array([0, 4, 4, 6]), np.array([9, 3, 9, 1, 2, 7], np.uint16))
     assert later.tolist() == [0.5, 2, 0.5, 3, 1, 0]
@@ -76,6 +84,33 @@ def test_ease_keeps_the_tail_of_a_catalogue_too_large_for_one_inverse(caplog, mo
     assert model.recommend(history=[23], allow=[115])["score"][0] > 1e-3
 
 
+def test_a_rare_items_weights_are_the_closed_form_among_its_companions():
+    # With one item beyond the inverse, every item that shares a user with it is a companion.
+    common = tastes(200, 30, 8).select("user", "item").rows()
+    data = penchant.read(pl.DataFrame([*common, (0, 99), (1, 99)], ["user", "item"], orient="row"))
+    matrix = data.by_user.to_scipy().toarray()
+    among = np.flatnonzero(matrix[:2].any(axis=0))
+    inverse = np.linalg.inv(matrix[:, among].T @ matrix[:, among] + 7.0 * np.eye(len(among)))
+    weights = penchant.EASE(penalty=7, items_at_once=30).fit(data).scorer.weights.to_scipy().toarray()
+    np.testing.assert_allclose(weights[30, among[:-1]], -(inverse[-1] / inverse.diagonal())[:-1], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", PERSONAL)
+def test_a_large_fit_is_that_of_its_chosen_recency_however_its_users_are_cut(name, monkeypatch):
+    monkeypatch.setattr("penchant.models.ranking.recency._MOST_TRIAL_ROWS", len(walks()) // 2)
+    whole = penchant.model(name).fit(walks())
+    monkeypatch.setattr("penchant.models.workers._ROWS_SOLVED_AT_ONCE", 500)
+    given = penchant.model(name, recency=whole.details["recency"]).fit(walks())
+    np.testing.assert_allclose(all_scores(whole), all_scores(given), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["als", *PERSONAL])
+def test_a_model_that_cannot_fit_in_memory_says_so(name, monkeypatch):
+    monkeypatch.setenv("PENCHANT_MEMORY_GIB", "0.00001")
+    with pytest.raises(penchant.PenchantError, match=f"^{name} needs about"):
+        penchant.model(name).fit(tastes())
+
+
 def test_ease_fits_itself_to_the_memory_or_refuses(monkeypatch):
     data = picks(300, 400, 10)
     monkeypatch.setenv("PENCHANT_MEMORY_GIB", str(600_000 / 2**30))
@@ -95,7 +130,10 @@ def test_implicit_als_users_solve_their_equations():
             np.testing.assert_allclose(vector, np.linalg.solve(matrix, row @ fixed), atol=tolerance)
 
 
-def test_pure_svd_is_the_low_rank_approximation():
+@pytest.mark.parametrize("threaded", [False, True])
+def test_pure_svd_is_the_low_rank_approximation(threaded, monkeypatch):
+    if threaded:
+        monkeypatch.setattr("penchant.models.ranking.pure_svd._WORTH_THREADS", 100)
     data = picks()
     left, values, right = np.linalg.svd(data.by_user.to_scipy().toarray())
     model = penchant.PureSVD(factors=4).fit(data)

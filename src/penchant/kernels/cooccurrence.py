@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from penchant.arrays import Codes, Floats, Indices, Longs
+from penchant.arrays import Codes, Doubles, Floats, Indices, Longs, Mask
 from penchant.kernels.jit import kernel
 from penchant.kernels.lanes import prefetch
 from penchant.kernels.shortlist import clear_shortlist, offer
@@ -12,13 +12,20 @@ _TILE = 32
 
 
 @kernel
-def add_lower_products(
-    first: int, last: int, item_starts: Longs, users: Indices, own_values: Floats,
-    starts: Longs, items: Indices, values: Floats, products: Floats,
+def fill_products(
+    first: int, last: int, sources: Longs, targets: Longs, item_starts: Longs, users: Indices, own_values: Floats,
+    starts: Longs, items: Indices, values: Floats, lower_only: bool, products: Floats,
 ) -> None:  # fmt: skip
-    """Add the lower triangle of `X'X`, given `X` by item and by user. A user's items must rise."""
-    for item in range(first, last):
-        row, end = products[item], item_starts[item + 1]
+    """The entries of `X'X` between some items and others, given `X` by item and by user. A user's items must rise.
+
+    `lower_only` leaves zeros where the target is above the source.
+    """
+    sums = np.zeros(len(item_starts) - 1, np.float32)
+    for place in range(first, last):
+        item, end = sources[place], item_starts[sources[place] + 1]
+        # The other items' sums are never read, so they need no clearing.
+        for target in targets:
+            sums[np.uint64(target)] = 0
         for entry in range(item_starts[item], end):
             coming = starts[users[min(entry + _LOOK_AHEAD, end - 1)]]
             prefetch(items, coming)
@@ -26,9 +33,25 @@ def add_lower_products(
             other, weight = np.uint64(starts[users[entry]]), own_values[entry]
             # The item itself is in the row, which ends the walk.
             while items[other] != item:
-                row[items[other]] += weight * values[other]
+                sums[items[other]] += weight * values[other]
                 other += np.uint64(1)
-            row[items[other]] += weight * weight
+            for later in range(other, other + np.uint64(1) if lower_only else np.uint64(starts[users[entry] + 1])):
+                sums[items[later]] += weight * values[later]
+        for column in range(len(targets)):
+            products[place, column] = sums[np.uint64(targets[column])]
+
+
+@kernel
+def gram_times(first: int, last: int, starts: Longs, items: Indices, values: Floats, vector: Doubles) -> Doubles:
+    """These users' part of `X'X` times a vector."""
+    product = np.zeros(len(vector))
+    for user in range(first, last):
+        begin, end, along = np.uint64(starts[user]), np.uint64(starts[user + 1]), 0.0
+        for entry in range(begin, end):
+            along += values[entry] * vector[items[entry]]
+        for entry in range(begin, end):
+            product[items[entry]] += values[entry] * along
+    return product
 
 
 @kernel
@@ -43,36 +66,43 @@ def mirror_lower(first: int, last: int, matrix: Floats) -> None:
 
 @kernel
 def best_followers(
-    first: int, last: int, item_starts: Longs, item_rows: Longs, items: Indices, strengths: Floats, shares: Floats,
-    sittings: Indices, fades: Floats, discounts: Floats, best: Codes, best_weights: Floats,
+    first: int, last: int, item_starts: Longs, sittings: Indices, own_strengths: Floats,
+    starts: Longs, items: Indices, strengths: Floats, shares: Floats, is_last: Mask,
+    fades: Floats, discounts: Floats, best: Codes, best_weights: Floats,
 ) -> None:  # fmt: skip
     """For each item, those with the highest discounted sum of faded appearances after it or beside it.
 
-    Rows are in order of user and time, and `item_rows` lists each item's. A row of `sittings` says where that row's
-    sitting starts and ends, and where its user's rows end. `fades` goes by the number of rows between two sittings,
-    and `shares` is the part of that which each row of a sitting keeps.
+    It is given the strengths by item, and by sitting in order of user and time. `is_last` marks a user's last sitting.
+    `fades` goes by the number of rows between two sittings, and `shares` is the part of that which a sitting keeps.
     """
     sums, touched = np.zeros(len(discounts), np.float32), np.empty(len(discounts) + 1, np.uint32)
     for item in range(first, last):
-        count = 0
-        for entry in range(item_starts[item], item_starts[item + 1]):
-            row = item_rows[entry]
-            after, weight = np.int64(sittings[row, 1]), strengths[row] * shares[row]
-            for other in range(sittings[row, 0], sittings[row, 2]):
-                fade = np.float32(0.5)
-                if other >= after:
-                    between = np.int64(sittings[other, 0]) - after
-                    if between >= len(fades):
-                        break
-                    fade = fades[between] * shares[other]
-                follower, amount = items[other], weight * fade * strengths[other]
-                touched[count] = follower
-                count += (sums[follower] == 0) & (amount > 0)
-                sums[follower] += amount
+        count, end = 0, item_starts[item + 1]
+        # For a popular item it is quicker to look at all the sums afterwards than to list those that it touches.
+        is_popular = (end - item_starts[item]) * len(fades) > len(sums)
+        for entry in range(item_starts[item], end):
+            coming = starts[sittings[min(entry + _LOOK_AHEAD, end - 1)]]
+            prefetch(items, coming)
+            prefetch(strengths, coming)
+            prefetch(starts, sittings[min(entry + 2 * _LOOK_AHEAD, end - 1)])
+            sitting = np.int64(sittings[entry])
+            weight, after, fade = own_strengths[entry] * shares[sitting], starts[sitting + 1], np.float32(0.5)
+            while weight > 0:
+                for row in range(np.uint64(starts[sitting]), np.uint64(starts[sitting + 1])):
+                    follower, amount = items[row], weight * fade * strengths[row]
+                    if not is_popular:
+                        touched[count] = follower
+                        count += (sums[follower] == 0) & (amount > 0)
+                    sums[follower] += amount
+                between = starts[sitting + 1] - after
+                if is_last[sitting] or between >= len(fades):
+                    break
+                sitting += 1
+                fade = fades[between] * shares[sitting]
         kept, kept_weights = best[item], best_weights[item]
         clear_shortlist(kept, kept_weights)
-        for place in range(count):
-            follower = touched[place]
-            if follower != item:
+        for place in range(len(sums) if is_popular else count):
+            follower = np.uint32(place) if is_popular else touched[place]
+            if follower != item and sums[follower] > 0:
                 offer(kept, kept_weights, np.int32(follower), sums[follower] * discounts[follower])
             sums[follower] = 0

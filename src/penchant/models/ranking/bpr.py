@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from penchant.arrays import Codes, Floats, Narrow, aligned_zeros, in_lanes, random_vectors
+from penchant.arrays import Codes, Floats, Narrow, aligned_zeros, in_lanes, padded, random_vectors
 from penchant.data.interactions import Interactions
 from penchant.kernels.pairwise import descend_pairs, settle_rows
 from penchant.models.generic import Explanation
@@ -93,6 +93,9 @@ class BPR(Model):
     recency: float | None = recency_setting()
 
     def train(self, data: Interactions, run: Run) -> PairwiseScorer:
+        vectors = 4 * padded(self.factors) * (len(data.users) + len(data.items))
+        packed = (4 if data.values.codes.itemsize == 1 else 8) * len(data)
+        run.reserve(packed + 2 * vectors, "Set factors lower, or use implicit-als with --cluster.")
         return with_chosen_recency(data, run, lambda rows: self._fit(rows, run), self.recency)
 
     def _fit(self, data: Interactions, run: Run) -> PairwiseScorer:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import Array, Floats, Longs
+from penchant.arrays import Array, Floats, Longs, starts_from
 from penchant.data.interactions import Interactions
 from penchant.errors import PenchantError
-from penchant.kernels.cooccurrence import add_lower_products
+from penchant.kernels.cooccurrence import fill_products
 from penchant.models.model import Model
 from penchant.models.ranking.inverse import invert
 from penchant.models.ranking.preference import Preference, count_weight_setting
@@ -22,7 +22,7 @@ from penchant.threads import over_spans, row_spans, spans
 _MOST_AT_ONCE_UNASKED = 6_000
 _FEWEST_AT_ONCE = 16
 _MOST_IN_TAIL_GROUP = 2_048
-_MOST_OTHER_ROWS = 1_000_000
+_MOST_IN_TRIAL = 3_000
 _ROWS_AT_ONCE = 64
 _LEADS_TO_TAIL = 16
 _BYTES_PER_WEIGHT = 48
@@ -47,7 +47,8 @@ class EASE(Model):
     def train(self, data: Interactions, run: Run) -> WeightScorer:
         items = int(np.count_nonzero(data.item_counts))
         at_once = min(self.items_at_once or _affordable(), items)
-        need = 4 * at_once**2 + _BYTES_PER_WEIGHT * items * min(self.neighbours, at_once) + 32 * len(data)
+        matrices = (4 if at_once == items else 8) * at_once**2
+        need = matrices + _BYTES_PER_WEIGHT * items * min(self.neighbours, at_once) + 16 * len(data)
         run.reserve(need, "Set items_at_once or neighbours lower, or use implicit-als.")
         if at_once < items and self.items_at_once is None:
             remark(
@@ -57,23 +58,33 @@ class EASE(Model):
 
         def fit(rows: Interactions) -> WeightScorer:
             preference = Preference.of(rows, count_weight=self.count_weight)
-            return WeightScorer.of(rows, self._weights(preference.positives(rows), at_once), preference)
+            picks = preference.positives(rows)
+            rows.release(0, len(rows.users))
+            # The popular items are enough to choose a recency by.
+            solved = (at_once, items) if rows is data else (min(at_once, _MOST_IN_TRIAL),) * 2
+            return WeightScorer.of(rows, self._weights(picks, *solved), preference)
 
         return with_chosen_recency(data, run, fit, self.recency)
 
-    def _weights(self, picks: Sparse, at_once: int) -> Sparse:
+    def _weights(self, picks: Sparse, at_once: int, most_items: int) -> Sparse:
         by_item = picks.transposed()
         penalty = self.penalty or _usual_penalty(picks)
-        by_popularity = np.argsort(-by_item.counts, kind="stable")[: np.count_nonzero(by_item.counts)]
+        by_popularity = np.argsort(-by_item.counts, kind="stable")[: min(np.count_nonzero(by_item.counts), most_items)]
         head, tail = np.sort(by_popularity[:at_once]), by_popularity[at_once:]
-        found = [_regression(by_item.take(head), head, head, penalty, self.neighbours)]
+        head_gram = _products(picks, by_item, head, head, lower_only=True)
+        found = [_regression(head_gram.copy() if len(tail) else head_gram, head, head, penalty, self.neighbours)]
         # Items that begin with the same user come together, which puts many rare items beside their own kind.
         tail = tail[np.argsort(by_item.columns[by_item.starts[tail]], kind="stable")]
         size = min(at_once, _MOST_IN_TAIL_GROUP) // 2
         for first, last in tracked(spans(len(tail), size), "ease, rarer items") if len(tail) else ():
             group = np.sort(tail[first:last])
-            solved, columns = _with_companions(picks, by_item, group, size)
-            found.append(_regression(columns, solved, group, penalty, self.neighbours, np.isin(solved, head)))
+            solved = _with_companions(picks, by_item, group, size)
+            is_head, gram = np.isin(solved, head), np.empty((len(solved), len(solved)), np.float32)
+            rare = _products(picks, by_item, solved[~is_head], solved, lower_only=False)
+            gram[~is_head], gram.T[~is_head] = rare, rare
+            known = np.searchsorted(head, solved[is_head])
+            gram[np.ix_(is_head, is_head)] = head_gram[np.ix_(known, known)]
+            found.append(_regression(gram, solved, group, penalty, self.neighbours, is_head))
         sources, targets, weights = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(sources, kind="stable")
         return Sparse.from_entries(sources[order], targets[order], weights[order], (picks.width, picks.width))
@@ -81,7 +92,7 @@ class EASE(Model):
 
 def _affordable() -> int:
     """Time grows with the cube of the items in one inverse, so a large catalogue is cut well before memory runs out."""
-    fitting = max(int((memory_budget() / 8) ** 0.5), _FEWEST_AT_ONCE)
+    fitting = max(int((memory_budget() / 16) ** 0.5), _FEWEST_AT_ONCE)
     return min(_MOST_AT_ONCE_UNASKED, fitting)
 
 
@@ -89,25 +100,28 @@ def _usual_penalty(picks: Sparse) -> float:
     return max(0.7 * len(picks.values) ** 0.5, 1.0)
 
 
-def _with_companions(picks: Sparse, by_item: Sparse, group: Longs, count: int) -> tuple[Longs, Sparse]:
-    """A group's items with the others that share most users with them, for their popularity, and the users of all."""
-    shares = np.bincount(by_item.take(group).columns, minlength=picks.shape[0])
-    users, others = np.flatnonzero(shares), np.flatnonzero(shares == 0)
-    rows = picks.take(users)
-    shared = np.bincount(rows.columns, shares[users].repeat(rows.counts), picks.width) / np.sqrt(by_item.counts + 1)
+def _with_companions(picks: Sparse, by_item: Sparse, group: Longs, count: int) -> Longs:
+    """A group's items with the others that share most users with them, for their popularity."""
+    users, shares = np.unique(by_item.take(group).columns, return_counts=True)
+    as_one_item = Sparse(np.array([0, len(users)]), users, shares.astype(np.float32), by_item.width)
+    shared = as_one_item.times(picks)[0] / np.sqrt(by_item.counts + 1)
     shared[group] = 0
-    items = np.union1d(group, np.argsort(-shared, kind="stable")[: min(count, np.count_nonzero(shared))])
-    # The other users only tell how the companions go together, and a weighted sample of them does that.
-    stride = (len(picks.values) - len(rows.values)) // _MOST_OTHER_ROWS + 1
-    sample = picks.take(others[::stride])
-    return items, rows.stacked(sample.with_values(sample.values * stride**0.5)).transposed().take(items)
+    others = np.flatnonzero(shared)
+    return np.union1d(group, others[np.argsort(-shared[others], kind="stable")[:count]])
+
+
+def _products(picks: Sparse, by_item: Sparse, sources: Longs, targets: Longs, *, lower_only: bool) -> Floats:
+    products = np.empty((len(sources), len(targets)), np.float32)
+    ranges = row_spans(starts_from(by_item.counts[sources]), 1 << 14)[::-1]
+    over_spans(fill_products, ranges, sources, targets, *by_item.arrays, *picks.arrays, lower_only, products)
+    return products
 
 
 def _regression(
-    by_item: Sparse, items: Longs, sources: Longs, penalty: float, kept: int, leads: Array | None = None
+    gram: Floats, items: Longs, sources: Longs, penalty: float, kept: int, leads: Array | None = None
 ) -> tuple[Array, Array, Array]:
     """Sources, targets and weights of EASE on these items: the largest from `sources`, and from `leads` to them."""
-    inverse = _inverse_gram(by_item, penalty)
+    inverse = _inverted(gram, penalty)
     scales, places = -1 / inverse.diagonal(), np.searchsorted(items, sources)
     np.fill_diagonal(inverse, 0)
 
@@ -123,9 +137,8 @@ def _regression(
     return tuple(map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[return-value]
 
 
-def _inverse_gram(by_item: Sparse, penalty: float) -> Floats:
-    picks, matrix = by_item.transposed(), np.zeros((by_item.shape[0], by_item.shape[0]), np.float32)
-    over_spans(add_lower_products, row_spans(by_item.starts)[::-1], *by_item.arrays, *picks.arrays, matrix)
+def _inverted(matrix: Floats, penalty: float) -> Floats:
+    """In place, from the lower triangle."""
     # A smaller share of the diagonal would be lost to rounding, and twin items would then have no inverse.
     np.fill_diagonal(matrix, matrix.diagonal() + np.maximum(penalty, 1e-3 * matrix.diagonal()))
     invert(matrix)

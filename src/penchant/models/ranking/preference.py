@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from penchant.arrays import Array, Floats, Longs, gather_runs, starts_from
+from penchant.arrays import Array, Doubles, Floats, Longs, gather_runs, starts_from
 from penchant.data.interactions import Interactions
 from penchant.models.settings import setting
 from penchant.records import Record, expect
@@ -78,6 +78,15 @@ class Preference(Record):
         )
         parallel_map(fill, range(len(parts)))
         return Sparse(starts, columns, values, len(data.items))
+
+    def item_totals(self, data: Interactions, power: int = 1) -> Doubles:
+        """The sum of each item's strengths, or of a power of them."""
+        of_level, totals = self.of_values(data.values.levels).astype(np.float64) ** power, np.zeros(len(data.items))
+        for first, last in row_spans(data.starts, max(_CACHED_ROWS, len(totals))):
+            rows = slice(data.starts[first], data.starts[last])
+            totals += np.bincount(data.item_codes[rows], of_level[data.values.codes[rows]], len(totals))
+            data.release(first, last)
+        return totals
 
     def history(self, data: Interactions, users: Array, *, keep_total: bool = False) -> Sparse:
         """These users' rows, in order, with earlier ones faded. `keep_total` gives what they lose to the later."""

@@ -76,7 +76,10 @@ class LatestRows:
 
 
 def with_chosen_recency(data: Interactions, run: Run, fit: Callable[[Interactions], S], recency: float | None) -> S:
-    """What `fit` makes of the data, with this recency in its `preference`, or else with `chosen_recency`."""
+    """What `fit` makes of the data, with this recency in its `preference`, or else with `chosen_recency`.
+
+    The last call of `fit` gets `data` itself. Any other is a trial.
+    """
     recency = chosen_recency(data, run, fit, recency)
     return _faded(fit(data), recency)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import Floats, starts_from
+from penchant.arrays import Floats, Longs
 from penchant.data.interactions import Interactions
 from penchant.kernels.cooccurrence import best_followers
 from penchant.models.model import Model
@@ -18,7 +18,8 @@ from penchant.threads import over_spans, row_spans
 
 _REACHES_COUNTED = 3
 _SHRINKAGE = 10
-_BYTES_PER_ROW = 80
+_BYTES_PER_ROW, _BYTES_PER_SITTING, _BYTES_PER_WEIGHT = 16, 30, 40
+_ROWS_TO_JUDGE_BY = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +43,10 @@ class Sequence(Model):
 
     def train(self, data: Interactions, run: Run) -> WeightScorer:
         kept = len(data.items) * min(self.neighbours, len(data.items))
-        run.reserve(_BYTES_PER_ROW * len(data) + 32 * kept, "Use implicit-als, or train on the later part of the data.")
+        per_row = _BYTES_PER_ROW + _BYTES_PER_SITTING * _sittings_per_row(data)
+        run.reserve(
+            per_row * len(data) + _BYTES_PER_WEIGHT * kept, "Use implicit-als, or train on the later part of the data."
+        )
 
         def fit(rows: Interactions) -> WeightScorer:
             preference = Preference.of(rows, count_weight=self.count_weight)
@@ -57,25 +61,43 @@ class Sequence(Model):
 
         Rows of one time count about as they would on average, were they put in a random order.
         """
-        assert data.times is not None
-        order, edges = in_time_order(data.starts, data.times.codes)
-        items, strengths = data.item_codes[order], preference.of_values(data.values.levels)[data.values.codes[order]]
-        sizes, sittings = np.diff(edges), np.empty((len(data), 3), np.uint32)
-        sittings[:, 0], sittings[:, 1] = np.repeat(edges[:-1], sizes), np.repeat(edges[1:], sizes)
-        sittings[:, 2] = np.repeat(data.starts[1:], data.user_counts)
-        shares = (np.expm1(-sizes / self.reach) / np.expm1(-1 / self.reach) / sizes).astype(np.float32)
+        by_sitting = _by_sitting(data, preference)
+        by_item, sizes = by_sitting.transposed(), by_sitting.counts
+        is_last = np.zeros(len(sizes), bool)
+        is_last[np.searchsorted(by_sitting.starts, data.starts[1:]) - 1] = True
+        size = np.arange(1, sizes.max() + 1)
+        shares = (np.expm1(-size / self.reach) / np.expm1(-1 / self.reach) / size).astype(np.float32)[sizes - 1]
         fades = np.exp(-np.arange(int(_REACHES_COUNTED * self.reach) + 1, dtype=np.float32) / np.float32(self.reach))
-        picks = np.bincount(items, strengths, len(data.items)).astype(np.float32)
+        picks = preference.item_totals(data).astype(np.float32)
         shape = len(data.items), min(self.neighbours, len(data.items))
-        best, weights, item_starts = (
-            np.empty(shape, np.int32),
-            np.empty(shape, np.float32),
-            starts_from(data.item_counts),
-        )
+        best, weights = np.empty(shape, np.int32), np.empty(shape, np.float32)
         over_spans(
-            best_followers, row_spans(item_starts), item_starts, np.argsort(items, kind="stable"),
-            items.astype(np.uint32), strengths, np.repeat(shares, sizes), sittings,
+            best_followers, row_spans(by_item.starts), *by_item.arrays, *by_sitting.arrays, shares, is_last,
             fades, (picks + _SHRINKAGE) ** np.float32(-self.discount), best, weights,
         )  # fmt: skip
         source, place = np.nonzero(best >= 0)
         return Sparse.from_entries(source, best[source, place], weights[source, place], (shape[0], shape[0])), picks
+
+
+def _by_sitting(data: Interactions, preference: Preference) -> Sparse:
+    """The strengths, with a row for each user and time, in order."""
+    items, strengths = np.empty(len(data), np.uint32), np.empty(len(data), np.float32)
+    of_level = preference.of_values(data.values.levels)
+
+    def fill(first: int, last: int) -> Longs:
+        assert data.times is not None
+        rows = slice(data.starts[first], data.starts[last])
+        order, edges = in_time_order(data.starts[first : last + 1], data.times.codes[rows])
+        items[rows], strengths[rows] = data.item_codes[rows][order], of_level[data.values.codes[rows][order]]
+        return edges[:-1] + np.int64(rows.start)
+
+    starts = np.concatenate([*over_spans(fill, row_spans(data.starts)), [len(data)]])
+    data.release(0, len(data.users))
+    return Sparse(starts, items, strengths, len(data.items))
+
+
+def _sittings_per_row(data: Interactions) -> float:
+    """Judged by the first users."""
+    assert data.times is not None
+    starts = data.starts[: np.searchsorted(data.starts, min(len(data), _ROWS_TO_JUDGE_BY)) + 1]
+    return len(in_time_order(starts, data.times.codes[: starts[-1]])[1]) / int(starts[-1])

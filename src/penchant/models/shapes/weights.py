@@ -1,6 +1,6 @@
 """Scores that are a history times sparse weights between items."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -128,17 +128,20 @@ class WeightScorer(Scorer):
         return self.preference.details()
 
     def _stand_ins(self, new_items: Codes) -> Sparse:
-        rows = self.preference.positives(self.data)
-        by_item = rows.transposed()
-        lengths = np.sqrt(np.bincount(rows.columns, rows.values**2, rows.width)).astype(np.float32)
+        theirs = self.data.of_items(new_items)
+        users, places = np.unique(theirs.columns, return_inverse=True)
+        by_item = Sparse(theirs.starts, places.astype(np.uint32), self.preference.of_values(theirs.values), len(users))
+        rows = self.preference.positives(replace(self.data, log=None).take_users(users))
+        lengths = np.sqrt(self.preference.item_totals(self.data, power=2)).astype(np.float32)
         is_old = np.ones(rows.width, bool)
         is_old[new_items] = False
 
-        def cosines(items: Codes) -> Floats:
-            return by_item.take(items).times(rows) / (lengths + _STAND_IN_SHRINKAGE)
+        def cosines(places: Codes) -> Floats:
+            return by_item.take(places).times(rows) / (lengths + _STAND_IN_SHRINKAGE)
 
         nothing = Sparse.empty(len(new_items), rows.width)
-        best, likeness = top_by_scores(cosines, new_items, min(_STAND_INS, rows.width), is_old, nothing)
+        every_new = np.arange(len(new_items), dtype=np.int32)
+        best, likeness = top_by_scores(cosines, every_new, min(_STAND_INS, rows.width), is_old, nothing)
         row, place = np.nonzero(likeness > 0)
         likeness = np.maximum(likeness, 0)
         # It has had less of a chance than its stand-ins, but must not outdo them on one or two purchases.
