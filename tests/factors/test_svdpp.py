@@ -34,17 +34,18 @@ def test_implicit_vectors_reach_the_ridge_solution():
     data, seen = partly_rated()
     rng = np.random.default_rng(0)
     vectors, pulls = random_vectors(rng, 30, 20, 1), rng.uniform(0, 2, 30).astype(np.float32)
-    gaps, centres, implicit = aligned_zeros(30, 32), aligned_zeros(30, 32), aligned_zeros(12, 32)
+    gaps, centres, implicit = aligned_zeros(30, 32), aligned_zeros(30, 32), aligned_zeros(2, 12, 16)
     lists = (data.starts, data.item_codes, data.unrated.starts, data.unrated.columns)
     for lane in (0, 16) * 40:
-        fit_centres(rng.permutation(30).astype(np.uint32), *lists, vectors, pulls, gaps, implicit, centres, lane)
+        order = rng.permutation(30).astype(np.uint32)
+        fit_centres(order, *lists, vectors, pulls, gaps, implicit[lane // 16], centres, lane)
     expected = np.linalg.solve(seen.T * pulls @ seen + np.eye(12), seen.T * pulls @ vectors)
-    np.testing.assert_allclose(implicit, expected, atol=1e-4)
+    np.testing.assert_allclose(np.hstack(implicit), expected, atol=1e-4)
     np.testing.assert_allclose(centres, seen @ expected, atol=1e-4)
 
 
 def test_a_small_step_follows_the_gradient_of_the_penalised_error():
-    data, rng = penchant.read(tastes(5, 8, 6)), np.random.default_rng(0)
+    data, rng = penchant.read(tastes(5, 24, 20)), np.random.default_rng(0)
     people, things = data.shape
     rows, counts = standardised(data, 3, 1), data.item_counts.astype(np.float32)[:, None]
     vectors, centres, item_vectors = (random_vectors(rng, count, 3, 0.5) for count in (people, people, things))
@@ -58,9 +59,9 @@ def test_a_small_step_follows_the_gradient_of_the_penalised_error():
         return (errors @ errors + on_users + (4 + 0.3 * data.item_counts) @ (q**2).sum(axis=1)) / 2
 
     penalties = penalties_of(user_vector=2, item_vector=4, per_rating=0.3)
-    pace, order = np.array([3e-4], np.float32), np.arange(people, dtype=np.uint32)
-    for first, last in ((0, 3), (3, things)):
-        descend_users(order, first, last, rows, users, items, untimed(), penalties, pace, np.float32(1), True)
+    pace, order = np.array([1e-4], np.float32), np.arange(people, dtype=np.uint32)
+    for begins, ends in ((data.starts[:-1], data.starts[:-1] + 2), (data.starts[:-1] + 2, data.starts[1:])):
+        descend_users(order, begins, ends, rows, users, items, untimed(), penalties, pace, np.float32(1), True)
     np.testing.assert_allclose((x - vectors) / pace, slopes(loss, x), atol=0.03)
     np.testing.assert_allclose((q - item_vectors) / pace, slopes(loss, q), atol=0.03)
 
@@ -82,8 +83,8 @@ def test_views_tell_the_tastes_of_users_with_one_rating(tmp_path):
     with_file = penchant.SVDpp(views=tmp_path / "views.csv").fit(train)
     assert rmse(with_file, test) < 0.95 * rmse(penchant.SVDpp().fit(train), test)
 
-    blanks = viewed.join(train, on=["user", "item"], how="anti").with_columns(rating=-1.0)
-    with_blanks = penchant.SVDpp().fit(only_seen(pl.concat([train, blanks]), pl.col("rating") < 0))
+    blanks = viewed.join(train, on=["user", "item"], how="anti").with_columns(rating=0.5)
+    with_blanks = penchant.SVDpp().fit(only_seen(pl.concat([train, blanks]), pl.col("rating") < 1))
     assert with_file.predict(test).equals(with_blanks.predict(test))
 
     with_file.save(tmp_path / "model.penchant")

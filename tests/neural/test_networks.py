@@ -8,67 +8,107 @@ from unrated import only_seen
 import penchant
 from penchant.arrays import aligned_zeros, random_vectors
 from penchant.data.pairs import Pairs
-from penchant.kernels.autorec import BLAME, EVIDENCE, OUTPUT, PRESENCE, RATING, pass_through
-from penchant.kernels.networks import add_directions, follow_directions
-from penchant.kernels.rbm import DATA, RECONSTRUCTION, contrast
-from penchant.models.neural.autorec import encoded
-from penchant.models.neural.rbm import Levels
+from penchant.kernels.masked import PRESENCE, VALUE, learn_inputs
+from penchant.models import large
+from penchant.models.neighbours.factor_neighbours import LinearNetwork
+from penchant.models.neural import batches
+from penchant.models.neural.autorec import Autoencoder, encoded
+from penchant.models.neural.batches import Batch, batches_of_items, batches_of_users
+from penchant.models.neural.levels import Levels
+from penchant.models.neural.masked import starting_weights
+from penchant.models.neural.rbm import Contrast
+from penchant.models.run import Run
+from penchant.sparse import Sparse
 
 TRAIN, TEST = held_out(tastes())
+PLAIN = np.float32(1), np.float32(0)
 
 
-def blanks(rows, slots):
-    return np.zeros((len(rows.columns), slots, 2), np.float32), aligned_zeros(rows.shape[0], 2, 16)
+def in_two_tasks(by_column):
+    return Batch(np.arange(by_column.width), by_column, np.array_split(np.flatnonzero(by_column.counts), 2))
 
 
-def directions_of(rows, coefficients, vectors):
-    directions, touches = aligned_zeros(rows.width, coefficients.shape[1], 16), np.zeros(rows.width, np.float32)
-    for first, last in ((0, 2), (2, rows.width)):
-        add_directions(first, last, rows.starts, rows.columns, coefficients, vectors, directions, touches)
-    np.testing.assert_array_equal(touches, np.bincount(rows.columns, minlength=rows.width))
-    return directions
+def direction_of(before, after, moments):
+    """What a first, unpenalised step at the `PLAIN` pace followed."""
+    return (after - before) * (np.sqrt(moments[..., :1]) + 0.01)
 
 
-def test_steps_are_scaled_by_their_usual_size_and_skip_untouched_columns():
-    rng = np.random.default_rng(0)
-    weights, moments = random_vectors(rng, 6, 16, 1).reshape(3, 2, 16), np.zeros((3, 3), np.float32)
-    penalties, expected, sizes = rng.random((3, 2), np.float32), weights.astype(float), []
+@pytest.mark.parametrize("of_users", [True, False])
+def test_batches_hold_every_rating_once(of_users, monkeypatch):
+    monkeypatch.setattr(batches, "_ENTRIES_PER_TASK", 100)
+    data = penchant.read(TRAIN)
+    users, items = (np.arange(size, dtype=np.float32) / 100 for size in data.shape)
+    expected = data.by_user.to_scipy().toarray()
+    if of_users:
+        dealt = batches_of_users(data, data.user_counts, lambda some: some.by_user, Run("test"))
+    else:
+        dealt = batches_of_items(data, users, items, Run("test"))
+        expected = ((expected - users[:, None] - items) * (expected > 0) / data.spread).T
+    found = np.zeros_like(expected)
+    for batch in dealt:
+        found[batch.members] += batch.columns.to_scipy().toarray().T
+        np.testing.assert_array_equal(np.concatenate(batch.tasks), np.flatnonzero(batch.columns.counts))
+    assert max(len(batch.tasks) for batch in dealt) > 1
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("memory", [0, 50])
+def test_steps_are_scaled_by_their_usual_size_and_skip_other_columns(memory):
+    rng, columns = (
+        np.random.default_rng(0),
+        Sparse.from_entries([0, 0, 1, 2], np.array([0, 1, 1, 0]), np.ones(4), (3, 2)),
+    )
+    weights, moments = random_vectors(rng, 6, 16, 1).reshape(3, 2, 16), aligned_zeros(3, 2, 2)
+    penalties, expected, sizes = rng.random(3, np.float32), weights.astype(float), []
     for _ in range(3):
-        directions, touches = rng.normal(size=(3, 2, 16)).astype(np.float32), np.array([2, 1, 0], np.float32)
+        pulls = rng.normal(size=(2, 16)).astype(np.float32)
+        directions = (columns.to_scipy() @ pulls)[:, None]
         sizes.append((directions**2).sum(axis=2, keepdims=True))
-        step = 0.1 / (np.sqrt(np.mean(sizes, axis=0)) + 0.01) * (touches > 0)[:, None, None]
-        expected = (expected + step * directions) / (1 + step * (penalties * touches[:, None])[:, :, None])
-        follow_directions(0, 3, directions, touches, penalties, np.float32(0.1), moments, weights)
-        assert not directions[:2].any()
-        assert not touches.any()
+        step = 0.1 / (np.sqrt((np.mean if memory else np.sum)(sizes, axis=0)) + 0.01)
+        expected[:2] = ((expected + step * directions) / (1 + step * (penalties * columns.counts)[:, None, None]))[:2]
+        pace = np.float32(0.1), np.float32(memory)
+        learn_inputs(np.arange(2), *columns.arrays, aligned_zeros(2), pulls, weights, moments, penalties, pace)
     np.testing.assert_allclose(weights, expected, atol=1e-5)
 
 
-def hidden_layers(rows, weights, shown):
-    sums = np.zeros((rows.shape[0], 16))
-    inputs = rows.values[:, None] * weights[rows.columns, RATING] + weights[rows.columns, PRESENCE]
-    np.add.at(sums, rows.rows[shown], inputs[shown])
-    return np.tanh(sums / np.sqrt(np.bincount(rows.rows, shown) + EVIDENCE)[:, None])
+def hidden_layers(values, shown, inputs):
+    sums = shown * values @ inputs[:, VALUE] + shown @ inputs[:, PRESENCE]
+    return 0, np.tanh(sums / np.sqrt(shown.sum(axis=1, keepdims=True) + 10))
 
 
-def test_autorec_gradients_agree_with_finite_differences():
-    rows = penchant.read(tastes(8, 5, 4)).by_item
-    rows, weights = (
-        rows.with_values(rows.values - 3),
-        random_vectors(np.random.default_rng(0), 24, 3, 0.7).reshape(8, 3, 16),
-    )
-    coefficients, vectors = blanks(rows, 3)
-    squares = pass_through(0, rows.shape[0], *rows.arrays, weights, np.float32(0.5), 1 << 41, coefficients, vectors)
-    shown, exact = coefficients[:, PRESENCE, BLAME] > 0, weights.astype(float)
-    assert 0.3 < shown.mean() < 0.7
+def linear_tastes(values, shown, inputs):
+    counts = shown.sum(axis=1, keepdims=True)
+    biases = (values * shown).sum(axis=1, keepdims=True) / (counts + 2)
+    sums = shown * (values - biases) @ inputs[:, VALUE] + shown @ inputs[:, PRESENCE]
+    return biases, sums * np.sqrt((values != 0).sum(axis=1, keepdims=True)) / np.maximum(counts, 1)
+
+
+@pytest.mark.parametrize("twin", [hidden_layers, linear_tastes])
+def test_masked_networks_step_along_the_gradient(twin):
+    rng, is_hidden = np.random.default_rng(0), np.arange(7) % 3 == 0
+    values = (rng.random((9, 7)) < 0.7) * rng.normal(size=(9, 7))
+    columns = Sparse.from_entries(*values.nonzero(), values[values != 0], values.shape).transposed()
+    weights = starting_weights(columns.counts, 18, 0.3, Run("test"))
+    inputs, outputs = (each.astype(float) for each in weights.values())
+    network = Autoencoder(**weights, learning_rate=1)
+    if twin is linear_tastes:
+        network = LinearNetwork(**weights, learning_rate=1, counts=(values != 0).sum(axis=1), bias_penalty=2)
+    else:
+        np.testing.assert_allclose(encoded(columns, network.inputs), twin(values, values != 0, inputs)[1], atol=1e-5)
 
     def loss():
-        outputs = (hidden_layers(rows, exact, shown)[rows.rows] * exact[rows.columns, OUTPUT]).sum(axis=1)
-        return ((rows.values - outputs)[~shown] ** 2).sum() / 2
+        offsets, vectors = twin(values, (values != 0) & ~is_hidden, inputs)
+        return ((values - offsets - vectors @ outputs[:, 0].T)[(values != 0) & is_hidden] ** 2).sum() / 2
 
-    assert squares == pytest.approx(2 * loss(), rel=1e-3)
-    np.testing.assert_allclose(-directions_of(rows, coefficients, vectors), slopes(loss, exact, 1e-4), atol=1e-3)
-    np.testing.assert_allclose(encoded(rows, weights), hidden_layers(rows, exact, shown | True), atol=1e-4)
+    sides = [(each, aligned_zeros(7, each.shape[1], 2), aligned_zeros(7)) for each in weights.values()]
+    squares, count = network.step(in_two_tasks(columns), is_hidden, *sides, PLAIN)
+    assert (squares, count) == pytest.approx((2 * loss(), np.count_nonzero(values[:, is_hidden])), rel=1e-4)
+    for before, (after, moments, _) in zip((inputs, outputs), sides, strict=True):
+        np.testing.assert_allclose(-direction_of(before, after, moments), slopes(loss, before, 1e-4), atol=1e-3)
+
+
+def test_only_large_data_gets_fewer_epochs():
+    assert [large.epochs_for(range(size), 30, 10) for size in (1, 10**6, 16 * 10**6, 10**9)] == [30, 30, 15, 10]
 
 
 def test_autorec_explains_exactly_and_places_a_new_item_among_its_kind():
@@ -78,11 +118,11 @@ def test_autorec_explains_exactly_and_places_a_new_item_among_its_kind():
     assert (updated.similar(0, 5)["item"] % 4 == 0).all()
 
 
-@pytest.fixture
-def machine():
-    data = only_seen(tastes(6, 5, 4), pl.int_range(pl.len()) % 5 == 1)
-    scorer = penchant.RBM(factors=3, epochs=1).fit(data).scorer
-    scorer.weights[:, :, :3] = np.random.default_rng(0).normal(0, 0.4, (5, 3, 3))
+@pytest.fixture(params=[1, 2, 3], ids="degree {}".format)
+def machine(request):
+    data = only_seen(tastes(40, 5, 4), pl.int_range(pl.len()) % 5 == 1)
+    scorer = penchant.RBM(factors=3, epochs=1, degree=request.param).fit(data).scorer
+    scorer.weights[:, :, :3] = np.random.default_rng(0).normal(0, 0.4, (5, request.param + 1, 3))
     return scorer.fold_in(scorer.data)
 
 
@@ -94,43 +134,45 @@ def level_chances(machine, item, hidden):
 
 
 def test_rbm_learns_along_the_gradient_of_free_energy_between_data_and_reconstruction(machine):
-    rows, exact = machine.levels.visible(machine.data), machine.weights.astype(float)
-    coefficients, vectors = blanks(rows, 3)
-    contrast(0, 6, *rows.arrays, *machine.machine, 1, 1 << 41, coefficients, vectors, aligned_zeros(6))
-    rated = rows.values >= 0
+    levels, exact, slots = machine.levels, machine.weights.astype(float), len(machine.levels.shapes)
+    rows = levels.visible(machine.data)
+    rated, usual = rows.values >= 0, machine.usual_shapes[rows.columns]
     assert not rated.all()
-    visible = machine.levels.shapes[:, rows.values.astype(int)].T - machine.machine[2][rows.columns]
-    visible[:, 1] -= machine.user_biases[rows.rows]
-    visible[~rated] = [1, 0, 0]
-    np.testing.assert_allclose(coefficients[:, :, DATA], visible, atol=1e-5)
+    visible = levels.shapes[:, rows.values.astype(int)].T - usual
+    biases = np.bincount(rows.rows, visible[:, 1] * rated) / (np.bincount(rows.rows, rated) + machine.user_penalty)
+    visible[:, 1] -= biases[rows.rows]
+    visible[~rated] = np.eye(slots)[0]
 
-    def free_energy(units):
-        fields = np.zeros((6, 16))
-        np.add.at(fields, rows.rows, np.einsum("es,esh->eh", units, exact[rows.columns]))
-        return -np.log(np.cosh(fields)).sum()
+    def fields(units):
+        sums = np.zeros((40, 16))
+        np.add.at(sums, rows.rows, np.einsum("es,esh->eh", units, exact[rows.columns]))
+        return sums
 
-    gap = slopes(lambda: free_energy(visible) - free_energy(coefficients[:, :, RECONSTRUCTION]), exact, 1e-4)
+    np.testing.assert_allclose(machine.user_biases, biases, atol=1e-5)
+    np.testing.assert_allclose(machine.hidden, np.tanh(fields(visible)), atol=1e-5)
+    samples = np.where(np.random.default_rng(0).random((40, 16), np.float32) < (1 + machine.hidden) / 2, 1, -1)
+    chances = [level_chances(machine, item, samples[user]) for user, item in zip(rows.rows, rows.columns, strict=True)]
+    dreamt = np.where(rated[:, None], chances @ levels.shapes[:, : levels.count].T - usual, visible)
+    gap = slopes(lambda: np.log(np.cosh(fields(visible)) / np.cosh(fields(dreamt))).sum(), exact, 1e-4)
     assert np.abs(gap).max() > 0.3
-    np.testing.assert_allclose(-directions_of(rows, coefficients, vectors), gap, atol=1e-3)
+
+    contrast = Contrast(machine, aligned_zeros(5, slots, 2), aligned_zeros(5, slots), gibbs_steps=1)
+    squares = contrast.step(in_two_tasks(rows.transposed()), PLAIN, np.random.default_rng(0))
+    assert squares == pytest.approx(((visible - dreamt)[:, 1] ** 2).sum(), rel=1e-3)
+    np.testing.assert_allclose(direction_of(exact, machine.weights, contrast.moments), gap, atol=3e-3)
 
 
-def test_rbm_reconstructions_average_to_the_exact_expectation(machine):
-    rows, linear = machine.levels.visible(machine.data).take(np.zeros(4000, int)), machine.levels.shapes[1]
-    coefficients, vectors = blanks(rows, 3)
-    contrast(0, 4000, *rows.arrays, *machine.machine, 1, 1 << 41, coefficients, vectors, aligned_zeros(4000))
-    item, expected = rows.columns[0], 0
-    for bits in np.ndindex(2, 2, 2):
-        state = np.pad(np.array(bits) * 2 - 1, (0, 13))
-        chance = np.prod((1 + state * machine.hidden[0])[:3] / 2)
-        expected += chance * level_chances(machine, item, state) @ linear[: machine.levels.count]
-    expected -= machine.machine[2][item, 1]
-    assert coefficients[rows.starts[:-1], 1, RECONSTRUCTION].mean() == pytest.approx(expected, abs=0.03)
+def test_rbm_folds_its_own_users_in_as_it_trained_them():
+    machine = penchant.RBM(gibbs_steps=2).fit(only_seen(TRAIN, pl.col("item") % 9 == 0)).scorer
+    guests = machine.fold_in(machine.data)
+    np.testing.assert_allclose(guests.hidden, machine.hidden, atol=1e-6)
+    np.testing.assert_allclose(guests.user_biases, machine.user_biases, atol=1e-6)
 
 
 def test_rbm_predicts_the_expected_level(machine):
     ratings = machine.levels.ratings[: machine.levels.count]
     expected = [level_chances(machine, item, machine.hidden[user]) @ ratings for user, item in np.ndindex(6, 5)]
-    expected += np.repeat(machine.user_biases * machine.unit, 5)
+    expected += np.repeat(machine.user_biases[:6] * machine.unit, 5)
     np.testing.assert_allclose(machine.predict_known(Pairs.grid(np.arange(6), np.arange(5))), expected, atol=1e-3)
 
 

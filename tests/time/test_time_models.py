@@ -93,7 +93,9 @@ def test_a_small_step_follows_the_gradient_of_the_scorers_own_error():
     rows, pace = standardised(data, scorer.mean, scorer.unit), np.array([3e-4], np.float32)
     free, error = penalties_of(**dict.fromkeys(scorer.penalties, 0)), loss()
     order = np.arange(3, dtype=np.uint32)
-    squares = descend_users(order, 0, 8, rows, users, items, windows, free, pace, np.float32(1), True)
+    squares = descend_users(
+        order, data.starts[:-1], data.starts[1:], rows, users, items, windows, free, pace, np.float32(1), True
+    )
     assert squares == pytest.approx(2 * error, rel=0.01)
     curvatures = [data.user_counts[:, None] * [1, 0.25, 0.25], items.counts, windows.counts, 1, 1, 1, 1]
     for old, new, slope, curvature in zip(before, learned, expected, curvatures, strict=True):

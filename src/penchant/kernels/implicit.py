@@ -9,7 +9,9 @@ import numpy as np
 
 from penchant.arrays import LANES, Floats, Indices, Longs, Narrow
 from penchant.kernels.jit import inlined, kernel
-from penchant.kernels.lanes import load, splat, store
+from penchant.kernels.lanes import load, prefetch, splat, store
+
+_FETCHED = 128
 
 
 @inlined
@@ -21,9 +23,9 @@ def _sum_of(implicit: Floats, lane: Any, items: Narrow, begin: Any, end: Any) ->
 
 
 @inlined
-def _add_to(implicit: Floats, lane: Any, items: Narrow, begin: Any, end: Any, step: Any) -> None:
+def _add_to(implicit: Floats, items: Narrow, begin: Any, end: Any, step: Any) -> None:
     for row in range(np.uint64(begin), np.uint64(end)):
-        store(implicit, (items[row], lane), load(implicit, (items[row], lane)) + step)
+        store(implicit, (items[row], 0), load(implicit, (items[row], 0)) + step)
 
 
 @kernel
@@ -49,16 +51,24 @@ def fit_centres(
     """One sweep towards the least `sum pull |vector - centre|^2 + sum |y|^2`, in one lane of factors.
 
     This is dual coordinate ascent, which needs no step size. The dual variables, `gaps`, end as `vector - centre`.
+    `implicit` holds this lane alone, so that it fills the cache with nothing else.
     """
-    for user in order:
+    for place in range(len(order)):
+        user, coming = order[place], order[min(place + 1, len(order) - 1)]
+        prefetch(starts, order[min(place + 2, len(order) - 1)])
+        for row in range(starts[coming], min(starts[coming] + _FETCHED, starts[coming + 1]), LANES):
+            prefetch(items, row)
+        prefetch(vectors, (coming, lane))
+        prefetch(gaps, (coming, lane))
+        prefetch(centres, (coming, lane))
         begin, end = starts[user], starts[user + 1]
         unrated_begin, unrated_end = unrated_starts[user], unrated_starts[user + 1]
         weight = np.float32(max(end - begin + unrated_end - unrated_begin, 1) ** -0.5)
-        sums = _sum_of(implicit, lane, items, begin, end) + _sum_of(implicit, lane, unrated, unrated_begin, unrated_end)
+        sums = _sum_of(implicit, 0, items, begin, end) + _sum_of(implicit, 0, unrated, unrated_begin, unrated_end)
         vector, gap = load(vectors, (user, lane)), load(gaps, (user, lane))
         change = (vector - weight * sums - gap) / (np.float32(1) + pulls[user])
         store(gaps, (user, lane), gap + change)
         store(centres, (user, lane), vector - gap - change)
         step = pulls[user] * weight * change
-        _add_to(implicit, lane, items, begin, end, step)
-        _add_to(implicit, lane, unrated, unrated_begin, unrated_end, step)
+        _add_to(implicit, items, begin, end, step)
+        _add_to(implicit, unrated, unrated_begin, unrated_end, step)

@@ -15,7 +15,8 @@ BIAS, DRIFT, SCALE = range(3)
 """The columns of a user's terms. An item's are its bias, then its time bins and frequency classes."""
 _USUAL_SQUARE = np.float32(0.25)
 """About the mean square of what a drift or a scale multiplies. It sets their step sizes, not where they end."""
-_LOOK_AHEAD = np.uint64(3)
+_START, _LANES, _GROUP = np.uint64(0), np.uint64(LANES), np.uint64(16)
+_DEVIATION, _LEFT, _STEP, _KEEPS = range(4)
 
 
 class Rows(NamedTuple):
@@ -73,18 +74,6 @@ class Penalties(NamedTuple):
 
 
 @inlined
-def first_at_least(values: Narrow, begin: Any, end: Any, wanted: Any) -> Any:
-    """Where `wanted` belongs in a rising stretch of values."""
-    while begin < end:
-        middle = (begin + end) >> 1
-        if values[middle] < wanted:
-            begin = middle + 1
-        else:
-            end = middle
-    return begin
-
-
-@inlined
 def _stepped(term: Any, pull: Any, count: Any, penalty: Any, pace: Any, square: Any) -> Any:
     """Over its `count` ratings, a term moves `pace` of the way to its best value, whether they are few or many."""
     # The division needs neither the term nor the pull, so the next rating does not wait for it.
@@ -100,93 +89,117 @@ def _keeps(rate: Any, penalty: Any) -> Any:
 
 @kernel
 def descend_users(
-    order: Indices, first_item: int, last_item: int, rows: Rows, users: Users, items: Items, windows: Windows,
+    order: Indices, begins: Longs, ends: Longs, rows: Rows, users: Users, items: Items, windows: Windows,
     penalties: Penalties, paces: Floats, learning_rate: np.float32, items_learn: bool,
 ) -> float:  # fmt: skip
-    """For each user and each pace, step once for each rating of a range of items. Returns the squared errors' sum."""
+    """For each user in `order` and each pace, step on a stretch of their rows. Returns the squared errors' sum.
+
+    Terms step at each rating. A user's vectors step once for a group of ratings, so no product waits for the last.
+    """
     starts, item_codes, codes, levels = rows
     user_terms, user_vectors, centres, drifts = users
     item_terms, item_counts, item_vectors = items
     slots, window_starts, window_counts, deviations, day_terms, effects, day_vectors = windows
     squares, zero, one = 0.0, np.float32(0), np.float32(1)
-    timed, width = slots.shape[1] > 0, user_vectors.shape[1]
+    timed, width = slots.shape[1] > 0, np.uint64(user_vectors.shape[1])
     drifting, by_day = drifts.shape[1] > 0, day_vectors.shape[1] > 0
-    for user in order:
+    notes = np.zeros((_GROUP, 4), np.float32)
+    for place in range(len(order)):
+        user, begin, end = order[place], np.uint64(begins[place]), np.uint64(ends[place])
+        following = min(place + 1, len(order) - 1)
+        for lane in range(_START, width, _LANES):
+            prefetch(user_vectors, (order[following], lane))
+            prefetch(centres, (order[following], lane))
+            prefetch(drifts, (order[following], lane))
+        prefetch(item_codes, begins[following])
+        prefetch(codes, begins[following])
+        prefetch(slots, (begins[following], 0))
+        prefetch(user_terms, (order[following], 0))
         count = np.float32(starts[user + 1] - starts[user])
-        begin = np.uint64(first_at_least(item_codes, starts[user], starts[user + 1], first_item))
-        end = np.uint64(first_at_least(item_codes, np.int64(begin), starts[user + 1], last_item))
         first_window = np.uint64(window_starts[user] if timed else 0)
         bias, drift, scale = user_terms[user, BIAS], user_terms[user, DRIFT], user_terms[user, SCALE]
         for pace in paces:
             rate = pace * learning_rate
-            user_keeps = _keeps(rate, penalties.per_rating + penalties.user_vector / count)
-            drift_keeps = _keeps(rate, penalties.drift_vector / count)
-            for row in range(begin, end):
-                item = item_codes[row]
-                day, time_bin, frequency = np.uint64(0), np.uint64(0), np.uint64(0)
-                quality, deviation, rest = item_terms[item, BIAS], zero, zero
-                if timed:
-                    day = first_window + slots[row, 0]
-                    deviation = deviations[day]
-                    time_bin, frequency = np.uint64(day_terms[day, 0]), np.uint64(day_terms[day, 1])
-                    quality += item_terms[item, time_bin]
-                    rest = item_terms[item, frequency]
-                    for length in range(slots.shape[1]):
-                        rest += effects[first_window + slots[row, length]]
-                products = splat(0)
-                for lane in range(0, width, LANES):
-                    taste = load(user_vectors, (user, lane))
-                    if drifting:
-                        taste += deviation * load(drifts, (user, lane))
-                    if by_day:
-                        taste += load(day_vectors, (day, lane))
-                    products += taste * load(item_vectors, (item, lane))
-                error = levels[codes[row]] - (
-                    rest + bias + drift * deviation + (one + scale) * quality + total(products)
-                )
-                squares += error * error
+            for first in range(begin, end, _GROUP):
+                last = min(first + _GROUP, end)
+                for row in range(first, last):
+                    item, products = item_codes[row], splat(0)
+                    day = first_window + slots[row, 0] if timed else _START
+                    deviation = notes[row - first, _DEVIATION] = deviations[day] if timed else zero
+                    if timed and items_learn:
+                        for kind in range(2):
+                            prefetch(item_terms, (item, day_terms[day, kind]))
+                            prefetch(item_counts, (item, day_terms[day, kind]))
+                    for lane in range(_START, width, _LANES):
+                        taste = load(user_vectors, (user, lane))
+                        if drifting:
+                            taste += deviation * load(drifts, (user, lane))
+                        if by_day:
+                            taste += load(day_vectors, (day, lane))
+                        products += taste * load(item_vectors, (item, lane))
+                    notes[row - first, _LEFT] = levels[codes[row]] - total(products)
 
-                item_count, day_keeps = one, one
-                if items_learn:
-                    item_count, pull = item_counts[item, BIAS], error * (one + scale)
-                    term = item_terms[item, BIAS]
-                    item_terms[item, BIAS] = _stepped(term, pull, item_count, penalties.item_bias, pace, one)
+                for row in range(first, last):
+                    item, note = item_codes[row], row - first
+                    coming = item_codes[min(row + _GROUP, end - np.uint64(1))]
+                    for lane in range(_START, width, _LANES):
+                        prefetch(item_vectors, (coming, lane))
+                    time_bin = frequency = _START
+                    quality, deviation, left = item_terms[item, BIAS], notes[note, _DEVIATION], notes[note, _LEFT]
                     if timed:
-                        term, ratings = item_terms[item, time_bin], item_counts[item, time_bin]
-                        item_terms[item, time_bin] = _stepped(term, pull, ratings, penalties.time_bin, pace, one)
-                        term, ratings = item_terms[item, frequency], item_counts[item, frequency]
-                        item_terms[item, frequency] = _stepped(term, error, ratings, penalties.frequency, pace, one)
-                bias = _stepped(bias, error, count, penalties.user_bias, pace, one)
-                if timed:
-                    drift = _stepped(drift, error * deviation, count, penalties.drift, pace, _USUAL_SQUARE)
-                    scale = _stepped(scale, error * quality, count, penalties.scale, pace, _USUAL_SQUARE)
-                    for length in range(slots.shape[1]):
-                        window = first_window + slots[row, length]
-                        effect, ratings = effects[window], window_counts[window]
-                        effects[window] = _stepped(effect, error, ratings, penalties.window, pace, one)
-                    if by_day:
-                        day_keeps = _keeps(rate, penalties.day_vector / window_counts[day])
-
-                step, coming = rate * error, item_codes[min(row + _LOOK_AHEAD, end - np.uint64(1))]
-                prefetch(item_terms, (coming, BIAS))
-                if items_learn:
-                    prefetch(item_counts, (coming, BIAS))
-                item_keeps = _keeps(rate, penalties.per_rating + penalties.item_vector / item_count)
-                for lane in range(0, width, LANES):
-                    prefetch(item_vectors, (coming, lane))
-                    of_item, centre = load(item_vectors, (item, lane)), load(centres, (user, lane))
-                    taste = load(user_vectors, (user, lane))
-                    store(user_vectors, (user, lane), centre + user_keeps * (taste - centre + step * of_item))
-                    if drifting:
-                        part = load(drifts, (user, lane))
-                        store(drifts, (user, lane), drift_keeps * (part + step * deviation * of_item))
-                        taste += deviation * part
-                    if by_day:
-                        part = load(day_vectors, (day, lane))
-                        store(day_vectors, (day, lane), day_keeps * (part + step * of_item))
-                        taste += part
+                        day = first_window + slots[row, 0]
+                        time_bin, frequency = np.uint64(day_terms[day, 0]), np.uint64(day_terms[day, 1])
+                        quality += item_terms[item, time_bin]
+                        left -= item_terms[item, frequency]
+                        for length in range(slots.shape[1]):
+                            left -= effects[first_window + slots[row, length]]
+                    error = left - (bias + drift * deviation + (one + scale) * quality)
+                    squares += error * error
+                    notes[note, _STEP] = rate * error
                     if items_learn:
-                        store(item_vectors, (item, lane), item_keeps * (of_item + step * taste))
+                        ratings, pull = item_counts[item, BIAS], error * (one + scale)
+                        notes[note, _KEEPS] = _keeps(rate, penalties.per_rating + penalties.item_vector / ratings)
+                        term = item_terms[item, BIAS]
+                        item_terms[item, BIAS] = _stepped(term, pull, ratings, penalties.item_bias, pace, one)
+                        if timed:
+                            term, ratings = item_terms[item, time_bin], item_counts[item, time_bin]
+                            item_terms[item, time_bin] = _stepped(term, pull, ratings, penalties.time_bin, pace, one)
+                            term, ratings = item_terms[item, frequency], item_counts[item, frequency]
+                            item_terms[item, frequency] = _stepped(term, error, ratings, penalties.frequency, pace, one)
+                    bias = _stepped(bias, error, count, penalties.user_bias, pace, one)
+                    if timed:
+                        drift = _stepped(drift, error * deviation, count, penalties.drift, pace, _USUAL_SQUARE)
+                        scale = _stepped(scale, error * quality, count, penalties.scale, pace, _USUAL_SQUARE)
+                        for length in range(slots.shape[1]):
+                            window = first_window + slots[row, length]
+                            effect, ratings = effects[window], window_counts[window]
+                            effects[window] = _stepped(effect, error, ratings, penalties.window, pace, one)
+
+                group_rate = rate * np.float32(last - first)
+                user_keeps = _keeps(group_rate, penalties.per_rating + penalties.user_vector / count)
+                drift_keeps = _keeps(group_rate, penalties.drift_vector / count)
+                for lane in range(_START, width, _LANES):
+                    steady, moving = load(user_vectors, (user, lane)), splat(0)
+                    if drifting:
+                        moving = load(drifts, (user, lane))
+                    steady_step = moving_step = splat(0)
+                    for row in range(first, last):
+                        item, note = item_codes[row], row - first
+                        of_item, step = load(item_vectors, (item, lane)), notes[note, _STEP]
+                        taste, push = steady + notes[note, _DEVIATION] * moving, step * of_item
+                        steady_step += push
+                        moving_step += notes[note, _DEVIATION] * push
+                        if by_day:
+                            day = first_window + slots[row, 0]
+                            part, penalty = load(day_vectors, (day, lane)), penalties.day_vector / window_counts[day]
+                            store(day_vectors, (day, lane), _keeps(rate, penalty) * (part + push))
+                            taste += part
+                        if items_learn:
+                            store(item_vectors, (item, lane), notes[note, _KEEPS] * (of_item + step * taste))
+                    centre = load(centres, (user, lane))
+                    store(user_vectors, (user, lane), centre + user_keeps * (steady - centre + steady_step))
+                    if drifting:
+                        store(drifts, (user, lane), drift_keeps * (moving + moving_step))
         user_terms[user, BIAS], user_terms[user, DRIFT], user_terms[user, SCALE] = bias, drift, scale
     return squares
 
@@ -195,6 +208,9 @@ def descend_users(
 def find_entries(starts: Longs, columns: Indices, rows: Indices, wanted: Indices, entries: Longs) -> None:
     """The position of each wanted column in its row of a sparse matrix whose columns rise, or -1."""
     for pair in range(len(rows)):
-        end = starts[rows[pair] + 1]
-        entry = first_at_least(columns, starts[rows[pair]], end, wanted[pair])
+        entry, end = starts[rows[pair]], starts[rows[pair] + 1]
+        beyond = end
+        while entry < beyond:
+            middle = (entry + beyond) >> 1
+            entry, beyond = (middle + 1, beyond) if columns[middle] < wanted[pair] else (entry, middle)
         entries[pair] = entry if entry < end and columns[entry] == wanted[pair] else -1

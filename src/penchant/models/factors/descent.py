@@ -1,7 +1,6 @@
 """The training that SVD++ and the time models share: descent user by user, with vectors centred on what was seen."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from penchant.kernels.user_descent import BIAS, Items, Penalties, Rows, Users, W
 from penchant.models.biases import Biases
 from penchant.models.run import Run
 from penchant.sparse import Sparse
-from penchant.threads import over_spans, parallel_map, row_spans
+from penchant.threads import over_spans, parallel_map, row_spans, spans
 
 _STARTING_SPREAD = 0.03
 _RATINGS_PER_BLOCK = 50_000
@@ -90,43 +89,55 @@ class Descent:
 
     def train(self, run: Run, epochs: int, penalties: Penalties) -> None:
         data, users = self.data, self.users
-        gaps = aligned_zeros(*users.vectors.shape)
+        gaps, stretches = aligned_zeros(*users.vectors.shape), _stretches(data)
+        by_lane = aligned_zeros(gaps.shape[1] // LANES, len(data.items), LANES)
         user_penalties = (penalties.user_vector + penalties.per_rating * data.user_counts) * (data.user_counts > 0)
         pulls = (user_penalties / self.factors.implicit_prior).astype(np.float32)
         state = (*users, self.items.terms, self.items.vectors, self.windows.effects, self.windows.vectors)
-        for epoch in run.epochs(epochs, state=(*state, self.implicit, gaps)):
+
+        def fit_lanes(first: int, last: int, order: Indices) -> None:
+            fit_centres(order, *seen, users.vectors, pulls, gaps, by_lane[first], users.centres, first * LANES)
+
+        seen = _seen(data)
+        for epoch in run.epochs(epochs, state=(*state, by_lane, gaps)):
             rng = run.rng(1, epoch)
             order = rng.permutation(len(data.users)).astype(np.uint32)
-            squares = self._visit(order, rng, penalties, falling_paces(epochs)[epoch : epoch + 1])
+            squares = self._visit(order, stretches, rng, penalties, falling_paces(epochs)[epoch : epoch + 1])
             run.record(epoch, train_rmse=data.spread * (squares / len(data)) ** 0.5)
-            fitted = (order, *_seen(data), users.vectors, pulls, gaps, self.implicit, users.centres)
-            parallel_map(partial(fit_centres, *fitted), range(0, gaps.shape[1], LANES))
+            over_spans(fit_lanes, spans(len(by_lane), 1), order)
+        self.implicit[:] = by_lane.transpose(1, 0, 2).reshape(self.implicit.shape)
         centres_of(data, self.implicit, out=users.centres)
 
-    def _visit(self, order: Indices, rng: np.random.Generator, penalties: Penalties, paces: Floats) -> float:
+    def _visit(
+        self, order: Indices, stretches: Longs, rng: np.random.Generator, penalties: Penalties, paces: Floats
+    ) -> float:
         """Cross bands of users with ranges of items. Blocks that run together share neither, so nothing races."""
-        data = self.data
-        side = int(np.clip(2 * round((len(data) / _RATINGS_PER_BLOCK) ** 0.5 / 2), 1, _MOST_BANDS))
+        data, side = self.data, len(stretches) - 1
         bands = np.split(order, even_cuts(data.user_counts[order], side))
-        edges = [0, *even_cuts(data.item_counts, side).tolist(), len(data.items)]
-        rows = standardised(data, data.mean, data.spread)
-        learned = (
-            rows,
-            self.users,
-            self.items,
-            self.windows,
-            penalties,
-            paces,
-            np.float32(self.factors.learning_rate),
-            True,
-        )
+        learned = (standardised(data, data.mean, data.spread), self.users, self.items, self.windows)
+        steps = (penalties, paces, np.float32(self.factors.learning_rate), True)
 
         def descend(block: tuple[int, int]) -> float:
-            band, group = block
-            return descend_users(bands[band], edges[group], edges[group + 1], *learned)
+            band, group = bands[block[0]], block[1]
+            return descend_users(band, stretches[group].take(band), stretches[group + 1].take(band), *learned, *steps)
 
         rounds = ([(band, (band + shift) % side) for band in range(side)] for shift in rng.permutation(side))
         return sum(sum(parallel_map(descend, blocks)) for blocks in rounds)
+
+
+def _stretches(data: Interactions) -> Longs:
+    """The row at which each of some equally busy ranges of items begins for each user, and where the last ends."""
+    side = int(np.clip(2 * round((len(data) / _RATINGS_PER_BLOCK) ** 0.5 / 2), 1, _MOST_BANDS))
+    edges = np.array([0, *even_cuts(data.item_counts, side), len(data.items)])
+    stretches = np.empty((side + 1, len(data.users)), np.int64)
+
+    def find(first: int, last: int) -> None:
+        origins, begin = np.arange(last - first) * len(data.items), data.starts[first]
+        cells = np.repeat(origins, data.user_counts[first:last]) + data.item_codes[begin : data.starts[last]]
+        stretches[:, first:last] = begin + np.searchsorted(cells, origins + edges[:, None])
+
+    over_spans(find, row_spans(data.starts))
+    return stretches
 
 
 def even_cuts(counts: Longs, parts: int) -> Longs:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from penchant.arrays import Array, Codes, Floats, Longs, padded
-from penchant.data.interactions import CHUNK_ROWS, Interactions
+from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.errors import DataError
 from penchant.kernels.user_descent import BIAS
 from penchant.models.biases import Biases
 from penchant.models.factors.descent import Descent, Factors, centres_of, penalties_of, untimed
 from penchant.models.generic import Explanation
+from penchant.models.large import solve_users_in_place
 from penchant.models.model import Model
 from penchant.models.run import Run
 from penchant.models.scorer import Changes, Scorer
@@ -21,7 +22,6 @@ from penchant.models.shapes.vectors import RidgeScorer, dot_products
 from penchant.records import floats
 from penchant.reporting import counted, notice
 from penchant.sparse import Sparse
-from penchant.threads import row_spans
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,10 +90,8 @@ class SVDpp(Model):
             user_ridge=ridge,
             item_ridge=replace(ridge, bias_constant=start.item_penalty),
         )
-        # Ending on an exact solve makes explanations exact. A range of users at a time keeps memory small.
-        for first, last in row_spans(data.starts, CHUNK_ROWS):
-            solved = scorer.fold_in(data.take_users(np.arange(first, last)))
-            scorer.user_vectors[first:last], scorer.user_biases[first:last] = solved.user_vectors, solved.user_biases
+        # Ending on an exact solve makes explanations exact.
+        solve_users_in_place(scorer)
         return scorer
 
     def as_factors(self) -> Factors:

@@ -5,34 +5,50 @@ from typing import Literal
 
 import numpy as np
 
-from penchant.arrays import Codes, Floats, aligned_zeros, padded, random_vectors
+from penchant.arrays import Codes, Floats, Longs, aligned_zeros, in_lanes, padded
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
-from penchant.kernels.factored import ASKED, RATED, SEEN, find_tastes, step_vectors
+from penchant.kernels.masked import PRESENCE, VALUE
+from penchant.kernels.networks import Pace
 from penchant.models.biases import Biases
 from penchant.models.generic import Explanation
+from penchant.models.large import epochs_for, solve_users_in_place
 from penchant.models.model import Model
+from penchant.models.neural.batches import Batch, batches_of_items, batches_of_users
+from penchant.models.neural.masked import MaskedNetwork, starting_weights, sums_of_all
 from penchant.models.run import Run
 from penchant.models.scorer import Scorer
 from penchant.models.settings import setting
 from penchant.models.shapes.equations import Ridge
 from penchant.models.shapes.summed import SummedScorer, sums_over
-from penchant.models.shapes.vectors import RidgeScorer
+from penchant.models.shapes.vectors import RidgeScorer, VectorScorer
 from penchant.records import floats
 from penchant.sparse import Sparse
-from penchant.threads import over_spans, row_spans
+from penchant.threads import parallel_map
 
-_BATCHES, _STARTING_SPREAD = 16, 0.01
+_STARTING_SPREAD = 0.01
+_BYTES_PER_RATING = 14
 _RIDGE_PRIORS, _RIDGE_PER_RATING = 2, 0.05
 _DIVERGED = 10
 """An error of this many standard deviations."""
 
 
-def _tastes(residuals: Sparse, rated: Floats, seen: Floats) -> Floats:
-    tastes, for_seeing = sums_over(residuals, rated, seen)
-    tastes += for_seeing
-    tastes /= np.sqrt(np.maximum(residuals.counts, 1), dtype=np.float32)[:, None]
-    return tastes
+@dataclass(frozen=True, kw_only=True)
+class LinearNetwork(MaskedNetwork):
+    """A row's vector is its sum, scaled up to what all of its entries would give. Its bias comes from those shown."""
+
+    counts: Longs
+    bias_penalty: float
+
+    def offsets(self, sums: Floats, counts: Floats) -> Floats:
+        return sums / (counts + np.float32(self.bias_penalty))
+
+    def encode(self, batch: Batch, sums: Floats, counts: Floats) -> tuple[Floats, Floats]:
+        weights = (np.sqrt(self.counts[batch.members], dtype=np.float32) / np.maximum(counts, 1))[:, None]
+        return weights * sums, weights
+
+    def pace(self, to_come: float) -> Pace:
+        return np.float32(self.learning_rate * min(1, 2 * to_come)), np.float32(0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +60,10 @@ class FactorNeighbourScorer(SummedScorer):
     item_ridge: Ridge
 
     def user_vectors_from(self, residuals: Sparse) -> Floats:
-        return _tastes(residuals, self.rated_vectors, self.seen_vectors)
+        tastes, for_seeing = sums_over(residuals, self.rated_vectors, self.seen_vectors)
+        tastes += for_seeing
+        tastes /= np.sqrt(np.maximum(residuals.counts, 1), dtype=np.float32)[:, None]
+        return tastes
 
     def item_vectors_from(self, residuals: Sparse) -> Floats:
         return self.item_ridge.equations(residuals, self.user_vectors, np.zeros_like(self.user_biases)).solve()[0]
@@ -66,63 +85,71 @@ class FactorNeighbours(Model):
 
     between: Literal["items", "users"] = setting("items", "Whether the weights link items or users.")
     factors: int = setting(64, "The length of each vector.", low=1, high=4096, search=(16, 256))
-    epochs: int = setting(40, "Passes over the ratings.", low=1, search=(10, 100))
+    epochs: int | None = setting(
+        None, "Passes over the ratings. By default 40, or fewer for large data.", low=1, search=(10, 100)
+    )
     learning_rate: float = setting(0.25, "The length of a vector's first step.", low=0, search=(0.03, 0.6))
     penalty: float = setting(0.001, "Shrinks a vector, for each of its ratings.", low=0, search=(0.0002, 0.02))
     prior: float = setting(12.0, "Shrinks a vector however many ratings it has.", low=0, search=(2, 50))
     hidden: float = setting(0.5, "The share of ratings that an epoch predicts from the rest.", low=0.01, high=0.9)
 
     def train(self, data: Interactions, run: Run) -> Scorer:
-        run.reserve(36.0 * len(data) + 16.0 * sum(data.shape) * padded(self.factors), "Use fewer factors, or svd.")
-        biases, unit = Biases.fit(data), np.float32(data.spread)
+        rows, columns = data.shape if self.between == "items" else data.shape[::-1]
+        vectors = 4.0 * padded(self.factors) * (rows + 5 * columns)
+        run.reserve(_BYTES_PER_RATING * len(data) + vectors, "Use fewer factors, or svd.")
         ridge = Ridge(constant=_RIDGE_PRIORS * self.prior * data.spread, per_rating=_RIDGE_PER_RATING * data.spread)
-        if self.between == "items":
-            vectors = self._learned(data.by_user, data.mean + biases.items, unit, biases.user_penalty, run)
-            scorer: Scorer = FactorNeighbourScorer(
-                **SummedScorer.baseline_fields(data, biases),
-                user_vectors=aligned_zeros(len(data.users), vectors.shape[2]),
-                item_vectors=vectors[ASKED] * unit**0.5,
-                rated_vectors=vectors[RATED] / unit**0.5,
-                seen_vectors=vectors[SEEN] * unit**0.5,
-                item_ridge=ridge,
-            )
-        else:
-            vectors = self._learned(data.by_item, data.mean + biases.users, unit, biases.item_penalty, run)
-            residuals = Biases(data.mean, biases.items, biases.users).residuals(data.by_item)
-            scorer = RidgeScorer(
-                data=data,
-                mean=data.mean,
-                user_biases=biases.users,
-                item_biases=biases.items,
-                user_vectors=vectors[ASKED] * unit**0.5,
-                item_vectors=_tastes(residuals, vectors[RATED] / unit**0.5, vectors[SEEN] * unit**0.5),
-                user_ridge=replace(ridge, bias_constant=biases.user_penalty),
-                item_ridge=replace(ridge, bias_constant=biases.item_penalty),
-            )
-        return replace(scorer, **scorer.solve_users())
+        learn = self._between_items if self.between == "items" else self._between_users
+        scorer = learn(data, Biases.fit(data), ridge, run)
+        solve_users_in_place(scorer)
+        return scorer
 
-    def _learned(self, rows: Sparse, offsets: Floats, unit: np.float32, bias_penalty: float, run: Run) -> Floats:
-        """The three vectors of each column, for ratings in standard deviations."""
-        rows = rows.with_values((rows.values - offsets[rows.columns]) / unit)
-        vectors = random_vectors(run.rng(0), 3 * rows.width, self.factors, _STARTING_SPREAD).reshape(3, rows.width, -1)
-        squares, counts = np.zeros((3, rows.width), np.float32), np.bincount(rows.columns, minlength=rows.width)
-        vectors[:, counts == 0] = 0
-        penalties = (self.hidden * (self.penalty + self.prior / np.maximum(counts, 1))).astype(np.float32)
-        members = np.array_split(run.rng(1).permutation(rows.shape[0]), min(_BATCHES, rows.shape[0]))
-        batches = [(batch, batch.transposed()) for batch in map(rows.take, members)]
-        found = (np.empty(len(members[0]), np.float32), *aligned_zeros(2, len(members[0]), vectors.shape[2]))
-        for epoch in run.epochs(self.epochs, state=(vectors, squares)):
-            errors = []
-            rate = np.float32(self.learning_rate * min(1, 2 * (1 - epoch / self.epochs)))
-            for number in run.rng(2, epoch).permutation(len(batches)).tolist():
-                batch, by_column = batches[number]
-                hiding = (run.kernel_seed(3, epoch, number), np.float32(self.hidden))
-                by_rows = (*batch.arrays, *hiding, *vectors, np.float32(bias_penalty), *found)
-                errors += over_spans(find_tastes, row_spans(batch.starts, 1 << 14), *by_rows)
-                by_columns = (*by_column.arrays, *hiding, *found, penalties, rate, vectors, squares)
-                over_spans(step_vectors, row_spans(by_column.starts, 1 << 14), *by_columns)
-            total, count = np.sum(errors, axis=0)
-            if (error := (total / max(count, 1)) ** 0.5) > _DIVERGED:
+    def _between_items(self, data: Interactions, biases: Biases, ridge: Ridge, run: Run) -> VectorScorer:
+        unit, expected = np.float32(data.spread), biases.items + np.float32(data.mean)
+
+        def standard(some: Interactions) -> Sparse:
+            return some.by_user.with_values((some.by_user.values - expected.take(some.by_user.columns)) / unit)
+
+        batches = batches_of_users(data, data.user_counts, standard, run)
+        network = self._learned(data, batches, data.user_counts, data.item_counts, biases.user_penalty, run)
+        return FactorNeighbourScorer(
+            **SummedScorer.baseline_fields(data, biases),
+            user_vectors=aligned_zeros(len(data.users), padded(self.factors)),
+            item_vectors=in_lanes(network.outputs[:, 0] * unit**0.5),
+            rated_vectors=in_lanes(network.inputs[:, VALUE] / unit**0.5),
+            seen_vectors=in_lanes(network.inputs[:, PRESENCE] * unit**0.5),
+            item_ridge=ridge,
+        )
+
+    def _between_users(self, data: Interactions, biases: Biases, ridge: Ridge, run: Run) -> VectorScorer:
+        unit, vectors = np.float32(data.spread), aligned_zeros(len(data.items), padded(self.factors))
+        batches = batches_of_items(data, biases.users + np.float32(data.mean), aligned_zeros(len(data.items)), run)
+        network = self._learned(data, batches, data.item_counts, data.user_counts, biases.item_penalty, run)
+
+        def encode(batch: Batch) -> None:
+            sums = sums_of_all(batch.columns, biases.items[batch.members] / unit, network.inputs)
+            vectors[batch.members] = sums * np.sqrt(unit / data.item_counts[batch.members, None])
+
+        parallel_map(encode, batches)
+        return RidgeScorer(
+            data=data,
+            mean=data.mean,
+            user_biases=biases.users,
+            item_biases=biases.items,
+            user_vectors=network.outputs.reshape(len(data.users), -1),
+            item_vectors=vectors,
+            user_ridge=replace(ridge, bias_constant=biases.user_penalty),
+            item_ridge=replace(ridge, bias_constant=biases.item_penalty),
+        )
+
+    def _learned(
+        self, data: Interactions, batches: list[Batch], rows: Longs, columns: Longs, bias_penalty: float, run: Run
+    ) -> LinearNetwork:
+        """For ratings in standard deviations. `rows` and `columns` are the counts of each side's ratings."""
+        weights = starting_weights(columns, self.factors, _STARTING_SPREAD, run)
+        network = LinearNetwork(**weights, learning_rate=self.learning_rate, counts=rows, bias_penalty=bias_penalty)
+        penalties, epochs = self.penalty + self.prior / np.maximum(columns, 1), self.epochs or epochs_for(data, 40, 10)
+        for epoch, error in network.train(batches, self.hidden, penalties, penalties, epochs, run):
+            if error > _DIVERGED:
                 raise run.diverged()
-            run.record(epoch, train_rmse=unit * error)
-        return vectors
+            run.record(epoch, train_rmse=data.spread * error)
+        return network

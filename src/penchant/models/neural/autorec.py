@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from penchant.arrays import Codes, Floats, aligned_zeros, in_lanes, padded, random_vectors
+from penchant.arrays import Array, Codes, Floats, aligned_zeros, padded
 from penchant.data.interactions import Interactions
-from penchant.kernels.autorec import HIDDEN, OUTPUT, pass_through
+from penchant.kernels.networks import Pace
 from penchant.models.biases import Biases, solve_biases
+from penchant.models.large import epochs_for, solve_users_in_place
 from penchant.models.model import Model
-from penchant.models.neural.batches import descend_in_batches
+from penchant.models.neural.batches import Batch, batches_of_items, steady_pace
+from penchant.models.neural.masked import MaskedNetwork, starting_weights, sums_of_all
 from penchant.models.run import Run
 from penchant.models.scorer import Changes
 from penchant.models.settings import setting
@@ -17,21 +19,36 @@ from penchant.models.shapes.equations import Ridge
 from penchant.models.shapes.vectors import RidgeScorer
 from penchant.records import floats
 from penchant.sparse import Sparse
-from penchant.threads import over_spans, row_spans
+from penchant.threads import parallel_map
 
 _STARTING_SPREAD = 0.03
+_EVIDENCE = 10
+"""Inputs are divided by the root of their number plus this, so that an item with few says little."""
+_BYTES_PER_RATING = 14
 
 
-def encoded(rows: Sparse, weights: Floats) -> Floats:
-    """The hidden layer of each item, given all of its standardised residuals."""
-    vectors, unused = aligned_zeros(rows.shape[0], 2, weights.shape[2]), np.empty((0, 0, 0), np.float32)
-    over_spans(pass_through, row_spans(rows.starts), *rows.arrays, weights, np.float32(1), 0, unused, vectors)
-    return in_lanes(vectors[:, HIDDEN])
+def encoded(by_user: Sparse, inputs: Floats) -> Floats:
+    """The hidden layer of some items, given all of their standardised residuals."""
+    sums = sums_of_all(by_user, aligned_zeros(by_user.width), inputs)
+    return np.tanh(sums * _norms(np.bincount(by_user.columns, minlength=by_user.width)))
 
 
-def standard_residuals(by_item: Sparse, biases: Biases, unit: float) -> Sparse:
-    residuals = Biases(biases.mean, biases.items, biases.users).residuals(by_item)
-    return residuals.with_values(residuals.values / np.float32(unit))
+def _norms(counts: Array) -> Floats:
+    return (1 / np.sqrt(counts + _EVIDENCE, dtype=np.float32))[:, None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Autoencoder(MaskedNetwork):
+    def offsets(self, sums: Floats, counts: Floats) -> Floats:
+        return np.zeros(len(sums), np.float32)
+
+    def encode(self, batch: Batch, sums: Floats, counts: Floats) -> tuple[Floats, Floats]:
+        norms = _norms(counts)
+        hidden = np.tanh(sums * norms)
+        return hidden, norms * (1 - hidden * hidden)
+
+    def pace(self, to_come: float) -> Pace:
+        return steady_pace(self.learning_rate * to_come)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +61,9 @@ class AutoRecScorer(RidgeScorer):
     def solve_items(self, new_items: Codes) -> Changes:
         rows, biases, vectors = self.data.of_items(new_items), self.item_biases.copy(), self.item_vectors.copy()
         biases[new_items] = solve_biases(rows, self.mean, self.user_biases, self.item_ridge.bias_constant or 0)
-        residuals = standard_residuals(rows, Biases(self.mean, self.user_biases, biases[new_items]), self.unit)
-        vectors[new_items] = encoded(residuals, self.input_weights)
+        residuals = Biases(self.mean, biases[new_items], self.user_biases).residuals(rows)
+        standard = residuals.with_values(residuals.values / np.float32(self.unit))
+        vectors[new_items] = encoded(standard.transposed(), self.input_weights)
         return {"item_vectors": vectors, "item_biases": biases}
 
 
@@ -56,8 +74,10 @@ class AutoRec(Model):
     name = "autorec"
 
     factors: int = setting(64, "Hidden units.", low=1, high=4096, search=(16, 256))
-    epochs: int = setting(30, "Passes over the ratings.", low=1, search=(10, 100))
-    learning_rate: float = setting(0.1, "The length of the first steps.", low=0, search=(0.02, 0.4))
+    epochs: int | None = setting(
+        None, "Passes over the ratings. By default 30, or fewer for large data.", low=1, search=(10, 100)
+    )
+    learning_rate: float = setting(0.2, "The length of the first steps.", low=0, search=(0.04, 0.6))
     dropout: float = setting(
         0.5, "The share of ratings that a pass hides and predicts.", low=0.01, high=0.99, search=(0.2, 0.7)
     )
@@ -66,38 +86,44 @@ class AutoRec(Model):
     input_prior: float = setting(2.5, "Shrinks a user's input weights.", low=0, search=(0.5, 20))
 
     def train(self, data: Interactions, run: Run) -> AutoRecScorer:
-        run.reserve(28.0 * len(data) + 36.0 * len(data.users) * padded(self.factors), "Use fewer factors, or svd.")
-        biases, unit = Biases.fit(data), data.spread
-        rows = standard_residuals(data.by_item, biases, unit)
-        weights = random_vectors(run.rng(0), 3 * len(data.users), self.factors, _STARTING_SPREAD).reshape(
-            len(data.users), 3, -1
+        width = padded(self.factors)
+        run.reserve(
+            _BYTES_PER_RATING * len(data) + 13.0 * width * len(data.users) + 8.0 * width * len(data.items),
+            "Use fewer factors, or svd.",
         )
-        weights[data.user_counts == 0] = 0
-        shares = 1 / np.maximum(data.user_counts, 1)
-        inward, outward = self.input_prior * shares, self.penalty + self.prior * shares
-        # Only the hidden ratings add to the error, so the penalties are thinned to match.
-        penalties = (np.column_stack([inward, inward, outward]) * self.dropout).astype(np.float32)
-
-        def forward(first: int, last: int, batch: Sparse, seed: int, coefficients: Floats, vectors: Floats) -> float:
-            shown = np.float32(1 - self.dropout)
-            return pass_through(first, last, *batch.arrays, weights, shown, seed, coefficients, vectors)
-
-        for epoch, squares in descend_in_batches(
-            rows, weights, penalties, forward, run, self.epochs, self.learning_rate
-        ):
-            run.record(epoch, train_rmse=unit * (squares / (self.dropout * len(data))) ** 0.5)
+        biases = Biases.fit(data)
+        network, layers = self._learned(data, biases, run)
         ridge = Ridge(constant=self.prior, per_rating=self.penalty, bias_constant=biases.user_penalty)
-        network = AutoRecScorer(
+        scorer = AutoRecScorer(
             data=data,
             mean=data.mean,
-            unit=unit,
+            unit=data.spread,
             user_biases=biases.users,
             item_biases=biases.items,
-            user_vectors=aligned_zeros(len(weights), weights.shape[2]),
-            item_vectors=encoded(rows, weights),
-            input_weights=np.ascontiguousarray(weights[:, :OUTPUT]),
+            user_vectors=network.outputs.reshape(-1, width),
+            item_vectors=layers,
+            input_weights=network.inputs,
             user_ridge=ridge,
             item_ridge=replace(ridge, bias_constant=biases.item_penalty),
         )
         # The output weights were learned against partial hidden layers. Solving them for the whole ones is better.
-        return replace(network, **network.solve_users())
+        solve_users_in_place(scorer)
+        return scorer
+
+    def _learned(self, data: Interactions, biases: Biases, run: Run) -> tuple[Autoencoder, Floats]:
+        """The network, and each item's hidden layer."""
+        batches = batches_of_items(data, biases.users + np.float32(data.mean), biases.items, run)
+        weights = starting_weights(data.user_counts, self.factors, _STARTING_SPREAD, run)
+        network, shares = Autoencoder(**weights, learning_rate=self.learning_rate), 1 / np.maximum(data.user_counts, 1)
+        penalties = self.input_prior * shares, self.penalty + self.prior * shares
+        for epoch, error in network.train(
+            batches, self.dropout, *penalties, self.epochs or epochs_for(data, 30, 10), run
+        ):
+            run.record(epoch, train_rmse=data.spread * error)
+        layers = aligned_zeros(len(data.items), padded(self.factors))
+
+        def encode(batch: Batch) -> None:
+            layers[batch.members] = encoded(batch.columns, network.inputs)
+
+        parallel_map(encode, batches)
+        return network, layers

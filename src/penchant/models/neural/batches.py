@@ -1,51 +1,122 @@
-"""Training a network in batches of rows: threads take rows on the way forward, and columns for the step."""
+"""Ratings dealt into fixed batches of users or of items, each stored by the other side."""
 
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from penchant.arrays import Floats, aligned_zeros, starts_from
-from penchant.kernels.networks import add_directions, follow_directions
+from penchant.arrays import Floats, Longs, narrowest, starts_from
+from penchant.data.interactions import Interactions
+from penchant.kernels.networks import Pace
 from penchant.models.factors.descent import even_cuts
 from penchant.models.run import Run
 from penchant.sparse import Sparse
-from penchant.threads import over_spans, row_spans, thread_count
+from penchant.threads import over_spans, parallel_map, row_spans
 
-Forward = Callable[[int, int, Sparse, int, Floats, Floats], float]
-"""Given a range of a batch's rows and a seed, it fills their coefficients and vectors and returns a squared error."""
+R = TypeVar("R")
 
-_BATCHES = 64
-_FEWEST_IN_A_BATCH, _MOST_IN_A_BATCH = 1000, 1 << 18
-_ENTRIES_PER_TASK = 4096
+_REMEMBERED_STEPS = 50
+_FEWEST_BATCHES = 16
+_USUAL_ENTRIES, _ENTRIES_PER_COLUMN = 1 << 18, 12
+_ENTRIES_PER_TASK, _ENTRIES_PER_SUM, _MOST_TASKS = 1 << 15, 8, 8
+_COST_OF_A_COLUMN = 4
+"""In entries."""
 
 
-def descend_in_batches(
-    rows: Sparse, weights: Floats, penalties: Floats, forward: Forward, run: Run, epochs: int, learning_rate: float
-) -> Iterator[tuple[int, float]]:
-    """Yield each epoch and its sum of squared errors. A slot pays its penalty once for each entry of its column."""
-    columns, slots, width = weights.shape
-    directions, touches = aligned_zeros(*weights.shape), np.zeros(columns, np.float32)
-    moments = np.zeros((columns, slots + 1), np.float32)
-    size = int(np.clip(len(rows.columns) // _BATCHES, _FEWEST_IN_A_BATCH, _MOST_IN_A_BATCH))
-    # A column's sum has one order however columns are shared out, so these ranges may follow the threads.
-    shares = thread_count() if size > _ENTRIES_PER_TASK else 1
-    ranges = list(pairwise([0, *even_cuts(np.bincount(rows.columns, minlength=columns), shares).tolist(), columns]))
+@dataclass(frozen=True)
+class Batch:
+    members: Longs
+    """The users or items that are its rows."""
+    columns: Sparse
+    """For each of the other side, its entries: a place in `members`, and a value."""
+    tasks: list[Longs]
+    """The columns that have entries, in equal shares for the threads. They depend on the data alone."""
 
-    def step(first: int, last: int, batch: Sparse, coefficients: Floats, vectors: Floats, rate: np.float32) -> None:
-        add_directions(first, last, batch.starts, batch.columns, coefficients, vectors, directions, touches)
-        follow_directions(first, last, directions, touches, penalties, rate, moments, weights)
+    @classmethod
+    def of(cls, members: Longs, columns: Sparse) -> Self:
+        used, size = np.flatnonzero(columns.counts), len(columns.columns)
+        # Each task has its own sum for every row, which must cost little beside its entries.
+        wanted = size / max(_ENTRIES_PER_TASK, _ENTRIES_PER_SUM * len(members))
+        tasks = int(np.clip(2 * round(wanted / 2), 1, _MOST_TASKS))
+        cuts = even_cuts(columns.counts[used] + _COST_OF_A_COLUMN, tasks)
+        # A fresh matrix lets go of the cached counts.
+        return cls(members, Sparse(*columns.arrays, len(members)), np.split(used, cuts))
 
-    for epoch in run.epochs(epochs, state=(weights, moments)):
-        order = run.rng(1, epoch).permutation(np.flatnonzero(rows.counts))
-        seed, squares = run.kernel_seed(2, epoch), 0.0
-        batches = row_spans(starts_from(rows.counts[order]), size)
-        for number, (first, last) in enumerate(batches):
-            batch = rows.take(order[first:last])
-            coefficients = np.zeros((len(batch.columns), slots, 2), np.float32)
-            vectors = aligned_zeros(last - first, 2, width)
-            tasks = row_spans(batch.starts, _ENTRIES_PER_TASK)
-            squares += sum(over_spans(forward, tasks, batch, seed + number, coefficients, vectors))
-            rate = np.float32(learning_rate * (1 - (epoch + number / len(batches)) / epochs))
-            over_spans(step, ranges, batch, coefficients, vectors, rate)
-        yield epoch, squares
+
+def batches_of_users(
+    data: Interactions, counts: Longs, entries_of: Callable[[Interactions], Sparse], run: Run
+) -> list[Batch]:
+    """`entries_of` gives the rows of some users' data, and `counts` how many entries each user will have."""
+
+    def batch(members: Longs) -> Batch:
+        return Batch.of(members, entries_of(data.take_users(members)).transposed())
+
+    batches = parallel_map(batch, _dealt(counts, len(data.items), run))
+    data.release(0, len(data.users))
+    return batches
+
+
+def batches_of_items(data: Interactions, user_offsets: Floats, item_offsets: Floats, run: Run) -> list[Batch]:
+    """A value is its rating less the two offsets, in standard deviations."""
+    groups = _dealt(data.item_counts, len(data.users), run)
+    homes, places = np.zeros(len(data.items), narrowest(len(groups))), np.zeros(len(data.items), np.uint32)
+    for number, members in enumerate(groups):
+        homes[members], places[members] = number, np.arange(len(members))
+    parts, counts = row_spans(data.starts, 1 << 18), np.empty((len(groups), len(data.users)), np.uint32)
+
+    def count(first: int, last: int) -> None:
+        origins = np.repeat(np.arange(last - first) * len(groups), data.user_counts[first:last])
+        cells = origins + homes.take(data.item_codes[data.starts[first] : data.starts[last]])
+        counts[:, first:last] = np.bincount(cells, minlength=(last - first) * len(groups)).reshape(-1, len(groups)).T
+
+    over_spans(count, parts)
+    tables = [
+        (starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32))
+        for starts in map(starts_from, counts)
+    ]
+
+    def fill(first: int, last: int) -> None:
+        chunk = data.chunk(first, last)
+        data.release(first, last)
+        expected = np.repeat(user_offsets[first:last], chunk.counts) + item_offsets.take(chunk.columns)
+        left = (chunk.values - expected) / np.float32(data.spread)
+        order = np.argsort(homes.take(chunk.columns), kind="stable")
+        shares = np.split(order, counts[:, first:last].sum(axis=1, dtype=np.int64).cumsum()[:-1])
+        for (starts, rows, values), share in zip(tables, shares, strict=True):
+            entries = slice(starts[first], starts[last])
+            rows[entries], values[entries] = places.take(chunk.columns.take(share)), left.take(share)
+
+    over_spans(fill, parts)
+    return [Batch.of(members, Sparse(*table, len(members))) for members, table in zip(groups, tables, strict=True)]
+
+
+def in_turn(batches: list[Batch], epoch: int, epochs: int, rng: np.random.Generator) -> Iterator[tuple[Batch, float]]:
+    """The batches in a random order, each with the share of training that is still to come."""
+    for place, number in enumerate(rng.permutation(len(batches)).tolist()):
+        yield batches[number], 1 - (epoch + place / len(batches)) / epochs
+
+
+def steady_pace(rate: float) -> Pace:
+    """Steps that are divided by the size of the latest ones, as in RMSProp."""
+    return np.float32(rate), np.float32(_REMEMBERED_STEPS)
+
+
+def over_tasks(kernel: Callable[..., R], tasks: Sequence[Longs], *arguments: Any) -> list[R]:
+    """Call `kernel(columns, *arguments)` for each task, on all threads."""
+    return parallel_map(lambda columns: kernel(columns, *arguments), tasks)
+
+
+def summed(parts: Sequence[Floats]) -> Floats:
+    """Add the tasks' parts into the first."""
+    whole = parts[0]
+    for part in parts[1:]:
+        whole += part
+    return whole
+
+
+def _dealt(counts: Longs, columns: int, run: Run) -> list[Longs]:
+    """Random groups with about equal numbers of entries. Large data has more, while a column has enough in each."""
+    order = run.rng(1).permutation(np.flatnonzero(counts))
+    number = max(int(counts.sum()) // max(_USUAL_ENTRIES, _ENTRIES_PER_COLUMN * columns), _FEWEST_BATCHES)
+    return [np.sort(members) for members in np.split(order, even_cuts(counts[order], number)) if len(members)]

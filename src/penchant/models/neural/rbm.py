@@ -1,92 +1,29 @@
 """The conditional restricted Boltzmann machine (Salakhutdinov, Mnih and Hinton 2007), for any rating scale."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import LANES, Codes, Floats, aligned_zeros, in_lanes, padded, random_vectors
+from penchant.arrays import LANES, Codes, Floats, aligned_zeros, padded, random_vectors
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
-from penchant.kernels.rbm import DATA, LINEAR, contrast, expect_ratings
-from penchant.models.biases import Biases, solve_biases
+from penchant.kernels.networks import Pace
+from penchant.kernels.rbm import LINEAR, expect_ratings, learn_contrast, reconstruct, sum_visible
+from penchant.models.biases import Biases
+from penchant.models.large import epochs_for
 from penchant.models.model import Model
-from penchant.models.neural.batches import descend_in_batches
+from penchant.models.neural.batches import Batch, batches_of_users, in_turn, over_tasks, steady_pace, summed
+from penchant.models.neural.levels import Levels
 from penchant.models.run import Run
 from penchant.models.scorer import Changes, Scorer, derived
 from penchant.models.settings import setting
 from penchant.models.shapes.equations import Equations
-from penchant.records import Record, expect, floats
+from penchant.records import expect, floats
 from penchant.sparse import Sparse
-from penchant.threads import over_spans, row_spans, spans
+from penchant.threads import over_spans, parallel_map, row_spans, spans
 
-_UNRATED = -1
-_TILTING_STEPS = 12
-_SMOOTHING = 40
 _STARTING_SPREAD = 0.02
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Levels(Record):
-    """A rating scale as the softmax units see it. Arrays are padded with zeros beyond the `count` of levels."""
-
-    count: int
-    ratings: Floats = floats(LANES)
-    shares: Floats = floats(LANES)
-    shapes: Floats = floats("slots", LANES)
-    """Polynomials in the rating, of degree 0 upwards, orthonormal under the shares."""
-
-    @classmethod
-    def of(cls, data: Interactions, degree: int) -> Self:
-        """A scale that is too fine is cut into equal parts, and each stands for the mean of its ratings."""
-        used = data.level_counts > 0
-        values, counts = data.values.levels[used], data.level_counts[used]
-        if len(values) > LANES:
-            parts = np.unique(
-                np.digitize(values, np.linspace(values[0], values[-1], LANES + 1)[1:-1]), return_inverse=True
-            )[1]
-            values, counts = (
-                np.bincount(parts, values * counts) / np.bincount(parts, counts),
-                np.bincount(parts, counts),
-            )
-        shares = counts / counts.sum()
-        powers = np.vander((values - data.mean) / data.spread, min(degree + 1, len(values)), increasing=True)
-        basis, triangle = np.linalg.qr(powers * shares[:, None] ** 0.5)
-        shapes = (basis * np.sign(np.diag(triangle))).T / shares**0.5
-        # A scale of one level still gets a linear shape, of zero.
-        shapes = np.pad(shapes, ((0, int(len(values) == 1)), (0, 0)))
-        ratings, shares = in_lanes(np.array([values, shares]))
-        return cls(count=len(values), ratings=ratings, shares=shares, shapes=in_lanes(shapes))
-
-    def nearest(self, rows: Sparse) -> Sparse:
-        ratings = self.ratings[: self.count]
-        return rows.with_values(np.searchsorted((ratings[1:] + ratings[:-1]) / 2, rows.values))
-
-    def visible(self, histories: Interactions) -> Sparse:
-        """The level of each user's ratings, and then the items that they saw without rating."""
-        rated, unrated = self.nearest(histories.by_user), histories.unrated
-        return rated.beside(unrated.with_values(np.full(len(unrated.columns), _UNRATED))) if unrated else rated
-
-    def biases(self, by_item: Sparse, user_biases: Floats, penalty: float) -> Floats:
-        """The logarithm of each item's smoothed shares of the levels, tilted to allow for who its raters were."""
-        levels, linear = self.nearest(by_item).values.astype(np.int64), self.shapes[LINEAR, : self.count]
-        cells = by_item.rows.astype(np.int64) * self.count + levels
-        counts = np.bincount(cells, minlength=by_item.shape[0] * self.count).reshape(-1, self.count)
-        shares = counts + _SMOOTHING * self.shares[: self.count]
-        wanted = solve_biases(by_item.with_values(linear[levels]), 0, user_biases, penalty)
-        for _ in range(_TILTING_STEPS):
-            shares *= np.exp(np.outer(wanted - shares @ linear / shares.sum(axis=1), linear) / 2)
-        return in_lanes(np.log(shares / shares.sum(axis=1, keepdims=True)))
-
-    def usual_shapes(self, biases: Floats) -> Floats:
-        """Each shape's mean for each item. The constant shape is left as it is."""
-        means = np.exp(biases) @ self.shapes.T
-        means[:, 0] = 0
-        return means
-
-    def check(self) -> None:
-        super().check()
-        expect(1 <= self.count <= LANES and len(self.shapes) > LINEAR, "the scale is malformed")
+_BYTES_PER_RATING = 15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,23 +46,30 @@ class RBMScorer(Scorer):
         return expected + np.float32(self.unit) * self.user_biases[pairs.users]
 
     def solve_users(self) -> Changes:
-        rows = self.levels.visible(self.histories)
-        vectors, biases = aligned_zeros(rows.shape[0], 2, self.weights.shape[2]), aligned_zeros(rows.shape[0])
+        people, usual = self.histories, self.usual_shapes
+        hidden, biases = aligned_zeros(len(people.users), self.weights.shape[2]), aligned_zeros(len(people.users))
 
         def solve(first: int, last: int) -> None:
-            part = rows.take(np.arange(first, last))
-            coefficients = np.empty((len(part.columns), len(self.levels.shapes), 2), np.float32)
-            given = (*part.arrays, *self.machine)
-            contrast(0, last - first, *given, 0, 0, coefficients, vectors[first:last], biases[first:last])
+            some = people if last - first == len(biases) else people.take_users(slice(first, last))
+            by_item = self.levels.visible(some).transposed()
+            biases[first:last] = self.levels.user_biases(by_item, usual, self.user_penalty)
+            hidden[first:last] = self.hidden_means(by_item, biases[first:last])
 
-        over_spans(solve, row_spans(rows.starts))
-        return {"hidden": in_lanes(vectors[:, DATA]), "user_biases": biases}
+        over_spans(solve, row_spans(people.starts, max(1 << 18, len(usual))))
+        return {"hidden": hidden, "user_biases": biases}
+
+    def hidden_means(self, by_item: Sparse, user_biases: Floats) -> Floats:
+        sizes = np.zeros((len(self.levels.shapes) + 1, len(by_item.columns)), np.float32)
+        machine = (self.weights, self.usual_shapes, self.levels.shapes)
+        return np.tanh(sum_visible(np.flatnonzero(by_item.counts), *by_item.arrays, user_biases, *machine, sizes))
 
     def solve_items(self, new_items: Codes) -> Changes:
         """Biases from the item's own ratings, and weights by a ridge regression on its raters' hidden units."""
         rows, biases, weights = self.data.of_items(new_items), self.level_biases.copy(), self.weights.copy()
-        biases[new_items], weights[new_items] = self.levels.biases(rows, self.user_biases, self.item_penalty), 0
-        levels, usual = self.levels.nearest(rows).values.astype(int), self.levels.usual_shapes(biases[new_items])
+        levels = self.levels.nearest(rows.values)
+        tallies = self.levels.tallies(rows.with_values(levels), self.user_biases)
+        biases[new_items], weights[new_items] = self.levels.biases(tallies, self.item_penalty), 0
+        usual = self.levels.usual_shapes(biases[new_items])
         penalties = np.full(len(new_items), max(self.prior, 1), np.float32)
         for slot in range(1, len(self.levels.shapes)):
             expected = usual[rows.rows, slot] + self.user_biases[rows.columns] * (slot == LINEAR)
@@ -134,10 +78,8 @@ class RBMScorer(Scorer):
         return {"weights": weights, "level_biases": biases}
 
     @derived
-    def machine(self) -> tuple[Floats, Floats, Floats, Floats, np.float32]:
-        """What `contrast` takes of the model."""
-        levels, usual = self.levels, self.levels.usual_shapes(self.level_biases)
-        return self.weights, self.level_biases, usual, levels.shapes, np.float32(self.user_penalty)
+    def usual_shapes(self) -> Floats:
+        return self.levels.usual_shapes(self.level_biases)
 
     def sizes(self) -> dict[str, int]:
         return super().sizes() | {"slots": len(self.levels.shapes)}
@@ -148,6 +90,34 @@ class RBMScorer(Scorer):
         expect(self.hidden.shape[1] % LANES == 0, "hidden units are not padded to whole lanes")
 
 
+@dataclass(frozen=True)
+class Contrast:
+    """Contrastive divergence, which changes a machine's weights in place."""
+
+    machine: RBMScorer
+    moments: Floats
+    penalties: Floats
+    gibbs_steps: int
+
+    def step(self, batch: Batch, pace: Pace, rng: np.random.Generator) -> float:
+        """Returns the squared error of the first reconstruction."""
+        machine, entries, errors = self.machine, batch.columns.arrays, []
+        weights, usual, levels = machine.weights, machine.usual_shapes, machine.levels
+        sizes, changes = np.zeros((2, len(levels.shapes) + 1, len(batch.columns.columns)), np.float32)
+        biases = machine.user_biases[batch.members]
+        fields = summed(over_tasks(sum_visible, batch.tasks, *entries, biases, weights, usual, levels.shapes, sizes))
+        means = dreamt = np.tanh(fields)
+        for _ in range(self.gibbs_steps):
+            samples = np.copysign(np.float32(1), dreamt + 1 - 2 * rng.random(fields.shape, np.float32))
+            given = (samples, weights, machine.level_biases, usual, levels.shapes, levels.count, sizes, changes)
+            parts, squares = zip(*over_tasks(reconstruct, batch.tasks, *entries, *given), strict=True)
+            dreamt = np.tanh(summed(parts) + fields)
+            errors.append(sum(squares))
+        found = (sizes, changes, means - dreamt, dreamt)
+        over_tasks(learn_contrast, batch.tasks, *entries[:2], *found, weights, self.moments, self.penalties, pace)
+        return float(errors[0])
+
+
 @dataclass(frozen=True, kw_only=True)
 class RBM(Model):
     """A restricted Boltzmann machine: on-or-off hidden traits that give each rating level a probability."""
@@ -155,8 +125,10 @@ class RBM(Model):
     name = "rbm"
 
     factors: int = setting(64, "Hidden units.", low=1, high=4096, search=(16, 256))
-    epochs: int = setting(15, "Passes over the ratings.", low=1, search=(10, 100))
-    learning_rate: float = setting(0.03, "The length of the first steps.", low=0, search=(0.005, 0.2))
+    epochs: int | None = setting(
+        None, "Passes over the ratings. By default 15, or fewer for large data.", low=1, search=(10, 100)
+    )
+    learning_rate: float = setting(0.1, "The length of the first steps.", low=0, search=(0.02, 0.4))
     degree: int = setting(
         2, "The degree of the weights, as polynomials in the rating.", low=1, high=LANES - 1, search=[1, 2, 3]
     )
@@ -168,10 +140,15 @@ class RBM(Model):
         levels, items, width = Levels.of(data, self.degree), len(data.items), padded(self.factors)
         slots = len(levels.shapes)
         run.reserve(
-            58.0 * len(data) + 4.0 * width * (2 * slots * items + 3 * len(data.users)), "Use fewer factors, or svd."
+            _BYTES_PER_RATING * len(data) + 4.0 * width * (slots * items + len(data.users)),
+            "Use fewer factors, or svd.",
         )
-        rows, start = levels.visible(data), Biases.fit(data)
-        counts = np.bincount(rows.columns, minlength=items)
+        seen = data.user_counts + (data.unrated.counts if data.unrated else 0)
+        start, batches = Biases.fit(data), batches_of_users(data, seen, levels.visible, run)
+        counts, tallies = np.zeros(items, np.int64), np.zeros((items, levels.count + 1))
+        for batch in batches:
+            counts += batch.columns.counts
+            tallies += levels.tallies(batch.columns, start.users[batch.members] / np.float32(data.spread))
         weights = random_vectors(run.rng(0), items * slots, self.factors, _STARTING_SPREAD).reshape(items, slots, width)
         weights[counts == 0] = 0
         machine = RBMScorer(
@@ -180,7 +157,7 @@ class RBM(Model):
             unit=data.spread,
             prior=self.prior,
             weights=weights,
-            level_biases=levels.biases(data.by_item, start.users / data.spread, start.item_penalty),
+            level_biases=levels.biases(tallies, start.item_penalty),
             user_penalty=start.user_penalty,
             item_penalty=start.item_penalty,
             user_biases=aligned_zeros(len(data.users)),
@@ -189,13 +166,23 @@ class RBM(Model):
         # Shapes of higher degree explain less, so they are shrunk more.
         by_shape = np.maximum(np.arange(slots) ** 2, 0.5)
         penalties = np.outer(self.penalty + self.prior / np.maximum(counts, 1), by_shape).astype(np.float32)
+        contrast, usual = (
+            Contrast(machine, aligned_zeros(items, slots, 2), penalties, self.gibbs_steps),
+            machine.usual_shapes,
+        )
 
-        def forward(first: int, last: int, batch: Sparse, seed: int, coefficients: Floats, vectors: Floats) -> float:
-            given, biases = (*batch.arrays, *machine.machine), np.empty(len(vectors), np.float32)
-            return contrast(first, last, *given, self.gibbs_steps, seed, coefficients, vectors, biases)
+        def find_biases(batch: Batch) -> None:
+            machine.user_biases[batch.members] = levels.user_biases(batch.columns, usual, start.user_penalty)
 
-        for epoch, squares in descend_in_batches(
-            rows, weights, penalties, forward, run, self.epochs, self.learning_rate
-        ):
+        def find_hidden(batch: Batch) -> None:
+            machine.hidden[batch.members] = machine.hidden_means(batch.columns, machine.user_biases[batch.members])
+
+        parallel_map(find_biases, batches)
+        epochs = self.epochs or epochs_for(data, 15, 5)
+        for epoch in run.epochs(epochs, state=(weights, contrast.moments)):
+            rng, squares = run.rng(2, epoch), 0.0
+            for batch, to_come in in_turn(batches, epoch, epochs, rng):
+                squares += contrast.step(batch, steady_pace(self.learning_rate * to_come), rng)
             run.record(epoch, train_rmse=data.spread * (squares / len(data)) ** 0.5)
-        return replace(machine, **machine.solve_users())
+        parallel_map(find_hidden, batches)
+        return machine

@@ -118,7 +118,8 @@ class TimeScorer(Scorer):
                 standard, 0, self.item_terms[:, BIAS], self.penalties["user_bias"]
             )
             order = np.arange(first, last, dtype=np.uint32)
-            descend_users(order, 0, len(self.item_terms), rows, users, items, windows, *steps)
+            begins, ends = people.starts[first:last], people.starts[first + 1 : last + 1]
+            descend_users(order, begins, ends, rows, users, items, windows, *steps)
 
         over_spans(descend, row_spans(people.starts, 1 << 14))
 
