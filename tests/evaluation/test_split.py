@@ -1,4 +1,5 @@
-from collections import defaultdict
+from collections import Counter, defaultdict
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,9 +13,14 @@ from penchant import PenchantError, split
 from penchant.data.ids import Ids
 from penchant.data.lines import Lines
 from penchant.evaluation import recency
+from penchant.evaluation.plans import plan_split
 
 CLOCK = 1_600_000_000
 cells = st.dictionaries(st.tuples(st.integers(0, 4), st.integers(0, 30)), st.integers(0, 6), min_size=2, max_size=80)
+seeds = st.integers(0, 99)
+logs = st.lists(
+    st.tuples(st.integers(-1, 3), st.integers(0, 5), st.integers(1, 3), st.integers(0, 4)), max_size=40
+).map(lambda lines: [*lines, (0, 0, 1, 0), (0, 1, 1, 0)])
 
 
 def rows(data):
@@ -38,17 +44,66 @@ def shop(lines, times=True):
     return penchant.Interactions.from_lines(log, kind="implicit", users=ids, items=ids)
 
 
-@pytest.mark.parametrize("kind", split.KINDS)
-@given(cells)
-def test_each_row_is_on_exactly_one_side(kind, times):
+DIVISIONS = {kind: partial(split.by_name, kind) for kind in split.KINDS} | {
+    "prize": split.prize,
+    "k-fold": lambda data, seed: [test for _, test in split.folds(data, 2, seed=seed)],
+}
+
+
+@pytest.mark.parametrize("kind", DIVISIONS)
+@given(cells, seeds)
+def test_each_row_is_in_exactly_one_part_whatever_the_order_of_the_file(kind, times, seed):
     data = timed(times)
-    train, test = split.by_name(kind, data)
-    assert rows(train) | rows(test) == rows(data)
-    assert len(train) + len(test) == len(data)
-    assert len(train)
-    for part in (train, test):
+    parts = DIVISIONS[kind](data, seed=seed)
+    assert sorted(row for part in parts for row in part.to_frame().rows()) == sorted(rows(data))
+    assert len(parts[0])
+    for part in parts:
         part.check()
         assert (part.users, part.items) == (data.users, data.items)
+    again = DIVISIONS[kind](timed(dict(reversed(times.items()))), seed=seed)
+    assert list(map(rows, again)) == list(map(rows, parts))
+
+
+@given(cells, seeds, st.integers(2, 5))
+def test_a_fold_trains_on_all_that_it_does_not_test(times, seed, k):
+    data = timed(times)
+    for train, test in split.folds(data, min(k, len(data)), seed=seed):
+        assert rows(train) == rows(data) - rows(test)
+
+
+@given(cells, st.floats(0.05, 0.95))
+def test_a_cut_in_time_keeps_ties_together(times, share):
+    train, test = split.time_cut(timed(times), share=share)
+    assert all(early[3] < late[3] for early in rows(train) for late in rows(test))
+
+
+@pytest.mark.parametrize("kind", split.KINDS)
+@given(logs, seeds)
+def test_each_purchase_is_on_one_side_and_only_a_later_one_repeats_a_pair(kind, lines, seed):
+    data = shop(" ".join(f"{user},{item},{units},{time},{10 * time + user + 1}" for user, item, units, time in lines))
+    train, test = split.by_name(kind, data, seed=seed)
+    units = [Counter({row[:2]: row[2] for row in rows(part)}) for part in (data, train, test)]
+    assert units[1] + units[2] == units[0]
+    repeats = [(early, late) for early in rows(train) for late in rows(test) if early[:2] == late[:2]]
+    assert all(kind in ("next", "time") and early[3] < late[3] for early, late in repeats)
+    assert pairs(train.with_lines(train.lines())) == pairs(train)
+
+
+@pytest.mark.parametrize("kind", ["given-1", "given-3", "leave-one-out"])
+@given(cells, seeds)
+def test_new_people_leave_training_whole(kind, times, seed):
+    data = timed(times | {(user, 40 + item): 3 for user in (5, 6) for item in range(4)})
+
+    def parts():
+        (fold,) = plan_split(kind, data, seed=seed, share=0.4).folds
+        exam = fold.exams[""]
+        return [fold.train, *([exam.people] if kind == "leave-one-out" else [exam.given, exam.test])]
+
+    train, *theirs = parts()
+    assert sorted(row for part in (train, *theirs) for row in rows(part)) == sorted(rows(data))
+    assert not {user for user, _ in pairs(train)} & {user for part in theirs for user, _ in pairs(part)}
+    assert kind == "leave-one-out" or set(theirs[0].user_counts) == {int(kind[-1])}
+    assert list(map(rows, parts())) == list(map(rows, (train, *theirs)))
 
 
 @pytest.mark.parametrize(("kind", "held"), [("random", 1), ("latest", 2), ("next", 3), ("time", 3)])

@@ -8,7 +8,7 @@ import samples
 
 import penchant
 from penchant import PenchantError, setting
-from penchant.evaluation.tune import read_settings
+from penchant.evaluation.settings_file import read_settings
 
 
 @dataclass(frozen=True, kw_only=True)

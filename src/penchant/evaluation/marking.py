@@ -153,8 +153,10 @@ def positions(ids: Ids, among: Ids) -> Codes:
 def _seen_before(histories: Interactions, truth: _Truth) -> Mask:
     known = np.flatnonzero(truth.users >= 0)
     seen = histories.seen_by(truth.users[known])
-    rows = truth.rows_at(known[seen.rows], seen.columns)
-    return np.bincount(rows[rows >= 0], minlength=len(truth.items)) > 0
+    # These are in order already, but for unrated items, and a stable sort is quick to see that.
+    keys = np.sort(np.repeat(known << 32, seen.counts) + seen.columns, kind="stable")
+    asked = _keys(truth.owners, truth.items)
+    return np.searchsorted(keys, asked, side="right") > np.searchsorted(keys, asked)
 
 
 def _sample(users: Mask, most: int | None) -> Mask:

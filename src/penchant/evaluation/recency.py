@@ -4,14 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from penchant.arrays import Array, Longs, Mask
+from penchant.arrays import Array, Longs, Mask, starts_from
 from penchant.data.interactions import CHUNK_ROWS, Interactions
-from penchant.data.lines import Lines
+from penchant.data.lines import LEAST_DATE, Lines
 from penchant.threads import row_spans
 
 _SITTING_GAP = 30 * 60
-_LEAST_CLOCK_TIME = 10**8
-"""Times that never reach this (1973, in seconds) are counts of days or steps."""
 _LEAST_HASH = 1 << 62
 """Order ids that are text are read as hashes from here up, which tell nothing of what came first."""
 _NEVER = np.iinfo(np.int64).max
@@ -19,7 +17,7 @@ _NEVER = np.iinfo(np.int64).max
 
 def usual_gap(data: Interactions) -> int:
     """The longest pause within one sitting."""
-    return _SITTING_GAP if data.time_span and data.time_span[1] >= _LEAST_CLOCK_TIME else 0
+    return _SITTING_GAP if data.time_span and data.time_span[1] >= LEAST_DATE else 0
 
 
 def latest_rows(data: Interactions, n: int, rng: np.random.Generator) -> Mask:
@@ -30,9 +28,10 @@ def latest_rows(data: Interactions, n: int, rng: np.random.Generator) -> Mask:
         wanted = np.minimum(n, counts // 2)
         # A plain sort finds each user's cut, which leaves few rows for the slower sort that breaks ties.
         cuts = np.append(_by_user_and_time(users, times), _NEVER)[np.cumsum(counts) - wanted]
-        late = np.flatnonzero(times >= np.where(wanted > 0, cuts, _NEVER)[users])
-        late = late[np.lexsort((rng.random(len(late)), -times[late], users[late]))]
-        held[rows][late[places_in_runs(users[late]) < wanted[users[late]]]] = True
+        late = np.flatnonzero(times >= np.repeat(np.where(wanted > 0, cuts, _NEVER), counts))
+        owners = users[late]
+        lots = np.where(times[late] > cuts[owners], 0, (1 + rng.random(len(late))) / 4)
+        held[rows][late[np.argsort(owners + lots)[places_in_runs(owners) < wanted[owners]]]] = True
     return held
 
 
@@ -58,8 +57,9 @@ def last_order_lines(log: Lines, user_count: int, gap: int) -> Mask:
 
 
 def places_in_runs(runs: Array) -> Longs:
-    """0, 1, 2 and so on within each run of equal values, which must be sorted."""
-    return np.arange(len(runs)) - np.searchsorted(runs, runs)
+    """0, 1, 2 and so on within each run of equal positions, which must be sorted."""
+    lengths = np.bincount(runs)
+    return np.arange(len(runs)) - np.repeat(starts_from(lengths)[:-1], lengths)
 
 
 def _sequence(log: Lines) -> Longs:

@@ -19,7 +19,6 @@ from penchant.evaluation.marking import Rubric
 from penchant.evaluation.plans import Fold, probe_for, two_way
 from penchant.evaluation.search import Search, search_named, space_of
 from penchant.evaluation.settings_file import plain, write_settings
-from penchant.evaluation.settings_file import read_settings as read_settings
 from penchant.evaluation.split import as_interactions, generator
 from penchant.evaluation.trials import Journal, Result, Trial, median_bars, run_trial
 from penchant.files import PathLike
