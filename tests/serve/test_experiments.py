@@ -153,6 +153,7 @@ def test_logs_from_elsewhere_give_one_result_in_any_layout(cli, tmp_path):
     layouts = {
         "plain": (log, []),
         "visits": (pl.concat([log, log, log.with_columns(converted=False)]).rename({"arm": "Test Group"}), []),
+        "cases": (pl.concat([log, log, log.with_columns(pl.col("arm").str.to_lowercase())]), []),
         "named": (log.rename({"converted": "paid"}), ["--converted-column", "paid"]),
         "events": (pl.concat([too_early, exposures, bought, bought]), []),
     }

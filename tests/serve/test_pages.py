@@ -1,5 +1,5 @@
 # ruff: noqa: F811
-import httpx
+import httpx2
 from browsing import PHONE, browser, fits_the_screen, page, served  # noqa: F401
 from playwright.sync_api import expect
 
@@ -45,7 +45,7 @@ def test_on_a_phone_every_page_fits_and_titles_stay_text(page, app_for, shop, ca
         expect(page.locator("#list .because").first).to_contain_text("because you chose")
         expect(page.locator("main script, main img")).to_have_count(0)
         assert fits_the_screen(page)
-        httpx.get(f"{address}/v1/recommend?user=1", timeout=60)
+        httpx2.get(f"{address}/v1/recommend?user=1", timeout=60)
         for link, says in ("Experiments", "too few users"), ("API", "/v1/feedback"):
             page.get_by_role("link", name=link, exact=True).click()
             expect(page.locator("main")).to_contain_text(says)
@@ -82,5 +82,5 @@ def test_a_page_from_another_origin_cannot_write_or_read(browser, app_for):
         tab.goto(elsewhere)
         assert tab.evaluate(attempts, address) == ["rejected"] * 3
         tab.close()
-        known = [not httpx.get(f"{address}/v1/recommend?user={user}").json()["fallback"] for user in ("new", 42)]
+        known = [not httpx2.get(f"{address}/v1/recommend?user={user}").json()["fallback"] for user in ("new", 42)]
         assert known == [False, True]

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
-import httpx
+import httpx2
 import psutil
 import pytest
 
@@ -85,7 +85,7 @@ def test_the_demo_opens_its_page_and_leaves_nothing_behind(movies, monkeypatch, 
 
     def visit(address):
         try:
-            opened.append(httpx.get(address, timeout=60).text)
+            opened.append(httpx2.get(address, timeout=60).text)
         finally:
             os.kill(os.getpid(), signal.SIGINT)
 
@@ -101,7 +101,7 @@ def test_kill_9_under_write_load_loses_nothing_acknowledged(command_line_server,
     acknowledged, enough = [], threading.Event()
 
     def write(address, writer):
-        with httpx.Client(base_url=address, timeout=60) as client, suppress(httpx.TransportError):
+        with httpx2.Client(base_url=address, timeout=60) as client, suppress(httpx2.TransportError):
             for number in count():
                 user = f"{writer}-{number}"
                 client.post("/v1/feedback", json={"user": user, "item": 1, "rating": 4}).raise_for_status()
@@ -130,9 +130,9 @@ def test_workers_share_one_mapped_model_and_their_metrics(command_line_server, m
         eventually(lambda: sum(bool(mapped(child)) for child in psutil.Process(process.pid).children()) == 2)
         assert len(set().union(*map(mapped, psutil.Process(process.pid).children()))) == 1
         for item in range(6):
-            httpx.post(f"{address}/v1/feedback", json={"user": "new", "item": item, "rating": 5}, timeout=60)
-            unseen = httpx.get(f"{address}/v1/recommend?user=new&n=100", timeout=60).json()["items"]
+            httpx2.post(f"{address}/v1/feedback", json={"user": "new", "item": item, "rating": 5}, timeout=60)
+            unseen = httpx2.get(f"{address}/v1/recommend?user=new&n=100", timeout=60).json()["items"]
             assert len(unseen) == 79 - item
-        assert 'penchant_events_total{kind="feedback"} 6.0' in httpx.get(f"{address}/metrics", timeout=60).text
+        assert 'penchant_events_total{kind="feedback"} 6.0' in httpx2.get(f"{address}/metrics", timeout=60).text
     assert process.returncode == 0
     assert not list(tmp_path.glob("penchant-serve-*"))

@@ -13,8 +13,9 @@ from penchant.arrays import Codes, Longs, Mask
 from penchant.data.catalogue import Catalogue
 from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
-from penchant.data.lines import Lines
+from penchant.data.lines import LEAST_DATE, Lines
 from penchant.data.merging import combined
+from penchant.data.splicing import spliced
 from penchant.errors import DataError
 from penchant.files import PathLike
 from penchant.models.recommender import Recommender
@@ -23,7 +24,6 @@ from penchant.serve.store import Backlog, Store, digest
 from penchant.threads import using_threads
 
 _MARK = "feedback"
-_LEAST_CALENDAR_TIME = 10**8
 _SPARE_IDS_FROM = 2**31 - 1
 
 
@@ -75,9 +75,9 @@ def _on_clock_of(data: Interactions, times: Longs) -> Longs:
     if not data.times or not data.time_span:
         return times
     last = data.time_span[1]
-    if last < _LEAST_CALENDAR_TIME:
+    if last < LEAST_DATE:
         # The data counts days or steps of its own, in which all that can be said of a date is "next".
-        return np.where(times < _LEAST_CALENDAR_TIME, times, last + data.times.step)
+        return np.where(times < LEAST_DATE, times, last + data.times.step)
     if data.kind == "ratings" and last > time.time():
         # The data's clock runs ahead of ours, and a new rating must still replace an old one.
         return np.full(len(times), last + data.times.step)
@@ -103,8 +103,9 @@ def _without(data: Interactions, erased: frozenset[str]) -> tuple[Interactions, 
         return data, gone
     spare = (text for text in map(str, count(_SPARE_IDS_FROM, -1)) if data.users.position(text) < 0)
     users = Ids(data.users.in_own_type(data.users.text.clone().scatter(gone, list(islice(spare, len(gone))))))
-    lines = data.lines()
-    remaining = data.with_lines(lines.take(~np.isin(lines.users, gone)), users=users)
+    nothing = data.with_lines(data.take_users(gone[:0]).lines(), users=users)
+    log = data.log and data.log.take(~np.isin(data.log.users, gone))
+    remaining = replace(spliced(data, nothing, gone), log=log)
     if not len(remaining):
         raise DataError("Every user in the data has been erased, so there is nothing left to learn from.")
     return remaining, gone

@@ -120,8 +120,11 @@ class ServedModel:
         return answer | {"unknown": viewer.unknown_items} if viewer.unknown_items else answer
 
     def predict(self, viewer: Viewer, items: list[str]) -> Answer:
-        pairs = pl.DataFrame({"user": [viewer.user] * len(items), "item": items})
-        return {"items": viewer.recommender.predict(pairs).drop("user").to_dicts()}
+        scorer = viewer.recommender.scorer
+        pairs = scorer.masked(Pairs.grid(np.array([viewer.position]), self.data.items.find(items)))
+        name, values = "prediction" if scorer.rates else "score", results.clipped(scorer, scorer.predict(pairs))
+        rows = zip(items, values.tolist(), ((pairs.users < 0) | (pairs.items < 0)).tolist(), strict=True)
+        return {"items": [{"item": item, name: value, "fallback": fallback} for item, value, fallback in rows]}
 
     def explain(self, viewer: Viewer, item: str, n: int) -> Answer:
         if viewer.position < 0 or not viewer.recommender.scorer.known_users[viewer.position]:
@@ -165,11 +168,18 @@ class ServedModel:
 
     def _warm_up(self) -> None:
         """Compile the kernels and fill the caches that requests will need."""
+        self.data.users.index()
+        self.data.items.index()
         item = self._ids[int(self.data.item_counts.argmax())]
         member = Viewer(self.recommender, self.data.users.text[int(self.recommender.scorer.known_users.argmax())])
         visitor = self.visitor([Entry.model_construct(item=item), Entry(item=_NOBODY)])
+        now = self.data.time_span[1] if self.data.time_span else 0
+        event = pl.DataFrame(
+            {"user": member.user, "item": item, "rating": self.data.scale[1], "count": 1.0, "time": now}
+        )
+        fed = Viewer(self.recommender.fold_in(as_interactions(event, self.data), add_known=True), member.user)
         self.search(item, 1)
-        for viewer in (member, visitor, Viewer(self.recommender)):
+        for viewer in (member, visitor, fed, Viewer(self.recommender)):
             self.recommend(viewer, ListOptions(), None)
             self.predict(viewer, [item])
         with suppress(PenchantError):

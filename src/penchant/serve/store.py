@@ -4,6 +4,7 @@ import hashlib
 import json
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ _MICROSECONDS = 1_000_000
 _EVENT_COLUMNS = {"user": pl.String, "item": pl.String, "rating": pl.Float64, "count": pl.Float64, "time": pl.Int64}
 _EVENTS = sa.select(*feedback.c["user_id", "item_id", "rating", "count", "time"]).order_by(feedback.c.stamp)
 _EVENTS_OF_USER = _EVENTS.where(feedback.c.user_id == sa.bindparam("user"), feedback.c.stamp > sa.bindparam("after"))
+_LAST_STAMP = sa.select(clock.c.stamp)
 _ROWS_AT_ONCE = 4096
 
 
@@ -116,7 +118,7 @@ class Store:
     def backlog(self, after: int) -> Backlog:
         """The events after a stamp, and all those of people who came back after being erased."""
         with self.database.reading() as connection:
-            stamp = connection.execute(sa.select(clock.c.stamp)).scalar_one()
+            stamp = connection.execute(_LAST_STAMP).scalar_one()
             erased = frozenset(connection.scalars(sa.select(erasures.c.digest)))
             earlier = sa.select(feedback.c.user_id).where(feedback.c.stamp <= after).distinct()
             returned = [user for user in connection.scalars(earlier) if digest(user) in erased] if erased else []
@@ -144,36 +146,47 @@ class Store:
 
     def outcomes(self, experiment: str) -> pl.DataFrame:
         """A row for each exposed user: `arm`, and `converted` and `value` from then on."""
-        counts = sa.and_(
-            conversions.c.user_id == exposures.c.user_id,
-            conversions.c.stamp > exposures.c.stamp,
-            conversions.c.experiment == experiment,
-        )
-        query = (
-            sa.select(exposures.c.arm, sa.func.count(conversions.c.stamp), sa.func.sum(conversions.c.value))
-            .select_from(exposures.outerjoin(conversions, counts))
-            .where(exposures.c.experiment == experiment)
-            .group_by(exposures.c.user_id, exposures.c.arm)
+        arm, is_exposed = exposures.c.arm, exposures.c.experiment == experiment
+        converting = (
+            sa.select(arm, sa.func.sum(conversions.c.value))
+            .join_from(conversions, exposures, conversions.c.user_id == exposures.c.user_id)
+            .where(is_exposed, conversions.c.experiment == experiment, conversions.c.stamp > exposures.c.stamp)
+            .group_by(conversions.c.user_id, arm)
         )
         with self.database.reading() as connection:
-            users = _frame(connection.execute(query), {"arm": pl.String, "converted": pl.Int64, "value": pl.Float64})
-        return users.with_columns(pl.col("converted") > 0)
+            converted = _frame(connection.execute(converting), {"arm": pl.String, "value": pl.Float64})
+            sizes = connection.execute(sa.select(arm, sa.func.count()).where(is_exposed).group_by(arm)).all()
+        # Most users do not convert, and those are alike, so they are counted and not fetched.
+        others = [
+            pl.select(arm=pl.repeat(name, size - (converted["arm"] == name).sum()), converted=False)
+            for name, size in sizes
+        ]
+        users = pl.concat([converted.with_columns(converted=True), *others], how="diagonal")
+        return users.select("arm", "converted", "value")
 
 
 def _next_stamp(connection: sa.Connection) -> int:
     # Following the wall clock keeps stamps ahead of every model's mark, even in a store restored from a backup.
-    stamp = max(connection.execute(sa.select(clock.c.stamp)).scalar_one() + 1, time.time_ns() // 1000)
+    stamp = max(connection.execute(_LAST_STAMP).scalar_one() + 1, time.time_ns() // 1000)
     connection.execute(clock.update(), {"stamp": stamp})
     return int(stamp)
 
 
 def _latest(connection: sa.Connection, table: sa.Table, **wanted: Any) -> sa.RowMapping | None:
-    query = sa.select(table).filter_by(**wanted).order_by(table.c.stamp.desc()).limit(1)
-    return connection.execute(query).mappings().first()
+    blank = tuple(name for name, value in wanted.items() if value is None)
+    return connection.execute(_latest_query(table, tuple(wanted), blank), wanted).mappings().first()
+
+
+@cache
+def _latest_query(table: sa.Table, columns: tuple[str, ...], blank: tuple[str, ...]) -> sa.Executable:
+    # Building a statement takes longer than running it.
+    wanted: dict[str, Any] = {name: None if name in blank else sa.bindparam(name) for name in columns}
+    return sa.select(table).filter_by(**wanted).order_by(table.c.stamp.desc()).limit(1)
 
 
 def _erased_at(connection: sa.Connection, user: str) -> int:
-    return connection.scalar(sa.select(erasures.c.stamp).where(erasures.c.digest == digest(user))) or 0
+    erasure = _latest(connection, erasures, digest=digest(user))
+    return erasure["stamp"] if erasure else 0
 
 
 def _is_retry(

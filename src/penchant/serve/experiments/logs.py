@@ -90,17 +90,28 @@ def _rows(table: Part, columns: Mapping[str, str | None]) -> pl.DataFrame:
         role = "user" if user is None else "arm" if arm is None else "converted"
         raise DataError(f"Cannot find the {role} column of {table.source}. Name it with --{role}-column.")
     refuse_any(user.is_null(), user.cast(pl.String).fill_null(""), table.locate, "names no user. Give every row one")
-    rows = pl.DataFrame({"user": clean_ids(user.cast(pl.String), table.locate), "arm": arm.cast(pl.String)})
+    rows = pl.DataFrame({"user": clean_ids(user.cast(pl.String), table.locate), "arm": _spelt_alike(arm)})
     amounts = None if value is None else parse_numbers(value, table.locate, usual_decimal=table.usual_decimal)
     rows = rows.with_columns(value=pl.lit(None, pl.Float64) if amounts is None else amounts)
     if converted is None:
         return rows.with_columns(converted=pl.col("value").fill_null(0) > 0)
     words = tidied(converted.cast(pl.String))
     flags = words.replace(dict.fromkeys(_EXPOSURES, "0") | dict.fromkeys(_CONVERSIONS, "1"))
-    rows = rows.with_columns(converted=parse_numbers(flags, table.locate).fill_null(0) > 0)
+    try:
+        rows = rows.with_columns(converted=parse_numbers(flags, table.locate).fill_null(0) > 0)
+    except DataError as error:
+        raise DataError(f"{error} The column may hold yes or no, a count, or exposure and conversion.") from None
     if (words.str.len_chars().gt(1) & words.is_in(_EXPOSURES)).any():
         return _after_exposure(rows, table)
     return rows
+
+
+def _spelt_alike(arms: pl.Series) -> pl.Series:
+    """`Control` and `control` are one arm, under its commoner spelling."""
+    arms = arms.cast(pl.String).alias("arm")
+    spellings = arms.drop_nulls().value_counts().sort("count", "arm", descending=True)
+    likeness = pl.col("arm").str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
+    return arms.replace(spellings["arm"], spellings.select(pl.col("arm").first().over(likeness)).to_series())
 
 
 def _after_exposure(events: pl.DataFrame, table: Part) -> pl.DataFrame:
