@@ -6,7 +6,7 @@ import pytest
 from browsing import served
 from samples import tastes
 
-from penchant import read
+from penchant import Auto, ItemKNN, read
 from penchant.contest import creation, publishing
 from penchant.contest.app import contest_application
 from penchant.contest.contest import Contest
@@ -51,7 +51,7 @@ def test_a_whole_contest_from_the_terminal(cli, ratings):
 
 
 def test_the_prizes_formats_go_round(cli, ratings, tmp_path, monkeypatch):
-    monkeypatch.setattr(publishing, "_ROWS_PER_SORT", 500)
+    monkeypatch.setattr(publishing, "_ROWS_PER_SORT", {"csv": 500, "prize": 500})
     files = as_json(cli, "create", ratings, "c", "--layout", "prize", "--per-day", "2")["files"]
     assert files == {"combined_data_1.txt": 2400, "probe.txt": 300, "qualifying.txt": 600}
     assert (tmp_path / "c/public/combined_data_1.txt").read_text().count(":") == 80
@@ -67,8 +67,7 @@ def test_the_prizes_formats_go_round(cli, ratings, tmp_path, monkeypatch):
 
 
 def test_create_says_when_the_prize_is_out_of_reach(cli, ratings, monkeypatch):
-    named = creation.registry.model
-    monkeypatch.setattr(creation.registry, "model", lambda name: named("item-knn" if name == "auto" else name))
+    monkeypatch.setattr(Auto, "for_ratings", lambda self: ItemKNN())
     made = cli("contest", "create", ratings, "c", "--try-auto", "--grand-prize", "90", "--format", "json")
     facts = json.loads(made.out)
     assert facts["auto_improvement"] == pytest.approx(1 - facts["auto_quiz"] / facts["reference_quiz"], abs=1e-4)

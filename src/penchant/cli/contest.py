@@ -96,6 +96,8 @@ def serve(
 
         if not is_loopback(host):
             notice("Anyone who can reach this machine can download the public files, and tokens travel unencrypted.")
+            if not held.setup.roster:
+                notice("Without a roster, one person can register several teams, and so submit more often.")
         app = contest_application(held, local_only=is_loopback(host))
         run_server(app, host, port, lambda address: remark(f"The contest is at {address}. Stop with Ctrl+C."))
 

@@ -4,4 +4,4 @@ from penchant.errors import require_extra
 
 
 def require_contest() -> None:
-    require_extra("serve", "A contest", "fastapi", "uvicorn", "sqlalchemy", "alembic", "jinja2", "httpx")
+    require_extra("serve", "A contest", "fastapi", "uvicorn", "sqlalchemy", "alembic", "jinja2", "httpx2")

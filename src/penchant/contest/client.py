@@ -2,18 +2,18 @@
 
 from typing import Any, Self
 
-import httpx
+import httpx2
 
 from penchant.contest.standings import Facts
 from penchant.errors import PenchantError
 
-_PATIENCE = httpx.Timeout(600, connect=10)
+_PATIENCE = httpx2.Timeout(600, connect=10)
 
 
 class RemoteContest:
     def __init__(self, address: str) -> None:
         self._address = address.rstrip("/")
-        self._client = httpx.Client(timeout=_PATIENCE)
+        self._client = httpx2.Client(timeout=_PATIENCE)
 
     def __enter__(self) -> Self:
         return self
@@ -41,13 +41,13 @@ class RemoteContest:
         try:
             response = self._client.request(method, f"{self._address}/v1/{route}", **request)
             answer = response.json()
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise PenchantError(f"Cannot reach {self._address}: {str(error).rstrip('.') or 'no answer'}.") from error
         except ValueError:
             answer = None
         if isinstance(answer, dict):
             if response.is_success and expected in answer:
                 return answer
-            if "detail" in answer and response.status_code != httpx.codes.NOT_FOUND:
+            if "detail" in answer and response.status_code != httpx2.codes.NOT_FOUND:
                 raise PenchantError(str(answer["detail"]))
         raise PenchantError(f"No contest answers at {self._address}. Give the address of its first page.")

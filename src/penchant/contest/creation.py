@@ -20,7 +20,7 @@ from penchant.contest.standings import Facts, Setup
 from penchant.contest.store import Ledger, open_database
 from penchant.data.columns import Times
 from penchant.data.ids import Ids
-from penchant.data.interactions import Interactions
+from penchant.data.interactions import CHUNK_ROWS, Interactions
 from penchant.data.readers.names import USER, find_column
 from penchant.data.readers.tables import read_table
 from penchant.errors import DataError, PenchantError, SettingError
@@ -29,6 +29,7 @@ from penchant.evaluation.metrics import rmse
 from penchant.files import PathLike
 from penchant.models.model import Model
 from penchant.reporting import notice
+from penchant.threads import spans
 
 _LEAST_ROWS = 10
 _FEW_ROWS = 1000
@@ -77,7 +78,9 @@ def create(
     check_reference(rules, quiz, test)
     facts: Facts = {"reference": model.label, "reference_quiz": rules.rounded(quiz)}
     if try_auto:
-        reached = scores_of(registry.model("auto"))[1]
+        from penchant.blend.auto import Auto
+
+        reached = scores_of(Auto().for_ratings())[1]
         facts |= {"auto_quiz": rules.rounded(reached), "auto_improvement": rules.improvement(reached, quiz)}
 
     target.mkdir(parents=True, exist_ok=True)
@@ -168,7 +171,7 @@ def _divided(data: Interactions, secret: int) -> split.PrizeSplit:
         parts = split.prize(data, seed=secret)
     else:
         # With all times equal, a user's latest rows are drawn at random.
-        timeless = split.prize(replace(data, times=Times.encode(np.zeros(len(data), np.int64))), seed=secret)
+        timeless = split.prize(replace(data, times=Times(np.zeros(len(data), np.uint16), 0, 1)), seed=secret)
         parts = split.PrizeSplit(*(replace(part, times=None) for part in timeless))
     if len(parts.test) < _LEAST_ROWS:
         raise DataError(
@@ -180,7 +183,13 @@ def _divided(data: Interactions, secret: int) -> split.PrizeSplit:
 
 def _with_dates_only(data: Interactions) -> Interactions:
     """The reference may know no more than the Prize's formats tell the teams."""
-    return replace(data, times=data.times and Times.encode(data.times.seconds() // DAY * DAY))
+    assert data.times
+    assert data.time_span
+    start, end = (seconds // DAY for seconds in data.time_span)
+    days = np.empty(len(data), Times.code_type(end - start))
+    for first, last in spans(len(data), CHUNK_ROWS):
+        days[first:last] = data.times.seconds(slice(first, last)) // DAY - start
+    return replace(data, times=Times(days, start * DAY, DAY))
 
 
 def _described(original: Interactions, items: Ids) -> pl.DataFrame:

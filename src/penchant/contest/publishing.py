@@ -1,6 +1,7 @@
 """The files that teams download. Rows go in the order of the new ids, which says nothing of their ratings or sets."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
@@ -11,13 +12,15 @@ import polars as pl
 from penchant.contest.judging import Judging
 from penchant.contest.prize_text import prize_text
 from penchant.data.interactions import Interactions
+from penchant.data.lines import Lines, concatenated
 from penchant.evaluation.split import PrizeSplit
 from penchant.tables import spreadsheet_safe
 
 Layout = Literal["csv", "prize"]
 
 _ORDERS = {"csv": ["user", "item"], "prize": ["item", "user"]}
-_ROWS_PER_SORT = 8_000_000
+_ROWS_PER_SORT = {"csv": 500_000, "prize": 4_000_000}
+"""Each range of items takes a pass over all the rows, so there are fewer."""
 
 
 def judging_of(split: PrizeSplit, layout: Layout) -> Judging:
@@ -52,11 +55,22 @@ def _in_order(parts: list[Interactions], layout: Layout) -> Iterator[pl.DataFram
     """A range of ids at a time, so that the whole is never a frame."""
     by_user = layout == "csv"
     numbers = (parts[0].users if by_user else parts[0].items).values.to_numpy()
-    edges = np.linspace(1, len(numbers) + 1, sum(map(len, parts)) // _ROWS_PER_SORT + 2)
+    edges = np.linspace(1, len(numbers) + 1, sum(map(len, parts)) // _ROWS_PER_SORT[layout] + 2)
     for low, high in pairwise(edges):
         wanted = (numbers >= low) & (numbers < high)
-        chosen = (p.select(np.repeat(wanted, p.user_counts) if by_user else wanted[p.item_codes]) for p in parts)
-        yield pl.concat(part.to_frame() for part in chosen).sort(_ORDERS[layout])
+        chosen = (p.take_users(np.flatnonzero(wanted)) if by_user else p.select(wanted[p.item_codes]) for p in parts)
+        lines = concatenated([_by_new_ids(part, layout) for part in chosen]).merged("ratings")
+        ids = dict(zip(_ORDERS[layout], (lines.users, lines.items), strict=True))
+        times = {} if lines.times is None else {"time": lines.times}
+        yield pl.DataFrame({"user": ids["user"], "item": ids["item"], "rating": lines.values} | times)
+
+
+def _by_new_ids(data: Interactions, layout: Layout) -> Lines:
+    """With the ids that sort first in place of the users, since lines are merged in that order."""
+    lines = data.lines()
+    users = data.users.values.to_numpy().astype(np.int32)[lines.users]
+    items = data.items.values.to_numpy().astype(np.int32)[lines.items]
+    return replace(lines, users=users, items=items) if layout == "csv" else replace(lines, users=items, items=users)
 
 
 def _write(batches: Iterable[pl.DataFrame], layout: Layout, path: Path) -> int:
