@@ -96,6 +96,10 @@ def test_the_command_takes_a_model_file_and_borrows_its_titles(cli, tmp_path):
     cli("report", data, "--model", model, "-o", page)
     assert "<td>Heat" in page.read_text("utf-8")
     assert "<h1>r.csv</h1>" in page.read_text("utf-8")
+    cli("report", "--model", model, "-o", page)
+    assert "<h1>m</h1>" in page.read_text("utf-8")
+    assert "<td>Heat" in page.read_text("utf-8")
+    assert "DATA" in cli("report", "--model", "svd", "-o", page, fails=True).err
     assert "would be lost" in cli("report", data, "--model", model, "-o", model, fails=True).err
 
 

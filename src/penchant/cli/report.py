@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from penchant import registry
-from penchant.cli.data_options import DataSource, Reader, reads_data
+from penchant.cli.data_options import Reader, reads_data
 from penchant.cli.options import Seed, Settings, Threads, load_model, parse_settings
 from penchant.errors import SettingError, did_you_mean
 from penchant.files import check_writable
@@ -15,8 +15,10 @@ from penchant.reporting import remark
 @reads_data
 def report(
     read: Reader,
-    data: DataSource,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE.html", help="The page to write.")],
+    data: Annotated[
+        str | None, typer.Argument(metavar="[DATA]", help="By default, the model file's own.", show_default=False)
+    ] = None,
     model: Annotated[
         str | None, typer.Option("-m", "--model", metavar="MODEL", help="A model file, or the name of one to train.")
     ] = None,
@@ -36,6 +38,8 @@ def report(
     threads: Threads = None,
 ) -> None:
     """Write one HTML page of plots about the data, and about a model if one is given."""
+    if data is None and (model is None or model in registry.model_names()):
+        raise SettingError("Say what to report on: DATA, a model file with --model, or both.")
     from penchant.data.read import options_like
     from penchant.report import write
 
@@ -54,13 +58,14 @@ def report(
             raise SettingError(f"{model} is the model, and would be lost. Give -o another name.")
         chosen = load_model(Path(model))
         like = options_like(chosen.data) | {"exclude_items": list(chosen.data.excluded) or None}
-    interactions = read(data, **like)
+    interactions = read(chosen.data) if data is None else read(data, **like)
+    source = Path(data or str(model))
     write(
         interactions,
         output,
         chosen,
         # A database's URL may hold a password, so only a file gives its name.
-        title=title or (Path(data).resolve().name if os.path.exists(data) else None),  # noqa: PTH110
+        title=title or (source.resolve().name if os.path.exists(source) else None),  # noqa: PTH110
         split=split,
         test=None if test is None else read(test, **options_like(interactions)),
         seed=seed,

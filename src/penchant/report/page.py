@@ -19,12 +19,11 @@ from penchant.evaluation.evaluate import Candidate
 from penchant.evaluation.split import as_interactions
 from penchant.files import PathLike, check_writable, replacing
 from penchant.models.recommender import Recommender
-from penchant.notebook import fact_text
 from penchant.report import accuracy, factors, shape, timelines, training
 from penchant.report.charts import Chart, NothingToPlotError, percent, row_noun
 from penchant.report.samples import sample_lists
 from penchant.report.trials import MOST_ROWS, Trial, trial
-from penchant.reporting import printable, progress
+from penchant.reporting import fact_text, printable, progress
 from penchant.threads import using_threads
 
 Plot = Callable[..., Chart]

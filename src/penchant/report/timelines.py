@@ -10,7 +10,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from penchant.arrays import Array, Doubles, Longs
 from penchant.data.interactions import CHUNK_ROWS, Interactions
-from penchant.data.readers.times import DAY
+from penchant.data.lines import DAY
 from penchant.data.summary import is_dated
 from penchant.evaluation.split import as_interactions
 from penchant.report.charts import BLUE, GREY, Chart, NothingToPlotError, new_chart, percent, short_numbers
