@@ -80,6 +80,29 @@ def test_a_sittings_mood_is_learned_and_helps_with_unknown_items_too():
     assert rmse(model.fold_in(train), test) < 1.05 * rmse(model, test)
 
 
+def test_without_a_time_a_user_is_taken_to_be_in_their_usual_mood():
+    # Each user's two moods make most of their bias, and are long past at the last time.
+    rng = np.random.default_rng(1)
+    moods, sittings = rng.normal(0, 0.7, (400, 2)), rng.integers(2, size=(400, 100))
+    train, test = (
+        part.with_columns(time=1_600_000_000 + DAY * part["user"] + 3600 * sittings[part["user"], part["item"]])
+        for part in planted(lambda rng, user, item: moods[user, sittings[user, item]] + rng.normal(0, 0.4, len(user)))
+    )
+    model, undated = fit(train, factors=2), test.drop("time")
+    assert rmse(model, undated) < 1.02 * rmse(fit(train.drop("time"), factors=2), undated)
+    assert rmse(model.fold_in(train), undated) < 1.03 * rmse(model, undated)
+    best = model.recommend(7, 1)
+    parts = model.explain(7, best["item"][0])
+    assert abs(parts.filter(part="remainder")["contribution"].sum()) < 0.2
+
+
+def test_a_newcomer_is_not_taken_for_one_of_those_who_left_after_one_rating():
+    leavers = pl.DataFrame({"user": range(1000, 1600), "item": np.arange(600) % 80, "rating": 5.0})
+    model = fit(pl.concat([TRAIN.drop("time"), leavers], how="vertical_relaxed"))
+    guess, usual_guess = (each.recommend(history={0: 3}, n=80)["score"].mean() for each in (model, usual()))
+    assert guess == pytest.approx(usual_guess, abs=0.6)
+
+
 def test_kin_are_used_where_they_help_and_not_elsewhere():
     def sequels(rng, user, item):
         series = rng.normal(0, 0.45, (600, 4)) @ rng.normal(0, 0.6, (4, 40)) + rng.normal(0, 0.6, (600, 40))

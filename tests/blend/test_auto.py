@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from functools import cache
 
 import numpy as np
@@ -8,6 +10,7 @@ from samples import NINE, held_out, ratings, rmse, tastes
 
 import penchant
 from penchant.blend.efforts import plan_for
+from penchant.blend.needs import bytes_needed
 from penchant.cli import demo
 
 TRAIN, TEST = held_out(tastes())
@@ -73,10 +76,25 @@ def test_an_item_with_attributes_and_no_ratings_is_placed():
 
 def test_members_that_will_not_fit_are_left_out(monkeypatch, caplog):
     data = penchant.read(TRAIN)
-    monkeypatch.setenv("PENCHANT_MEMORY_GIB", str((45 * len(data) + 2500 * sum(data.shape)) / 2**30))
+    monkeypatch.setenv("PENCHANT_MEMORY_GIB", str(1.01 * bytes_needed(penchant.AutoRec(), data) / 2**30))
     with caplog.at_level("INFO", "penchant"):
-        assert [member.name for member in plan_for(data, "normal", None).members] == ["autorec"]
-    assert "Leaving out bayes, pure-svd" in caplog.text
+        names = [member.name for member in plan_for(data, "normal", None).members]
+    assert names[0] == "autorec"
+    assert "bayes" not in names
+    assert "Leaving out a member: bayes needs" in caplog.text
+
+
+def test_the_ratings_can_be_had_without_the_lists(tmp_path):
+    fast().model.for_ratings().fit(TRAIN, threads=1).save(tmp_path / "model")
+    assert penchant.load(tmp_path / "model").predict(TEST).equals(fast().predict(TEST))
+
+
+def test_a_saved_model_lists_without_importing_what_reads_or_trains(tmp_path):
+    penchant.Auto().fit(TRAIN.drop("time", "rating"), threads=1).save(tmp_path / "model")
+    script = "import sys, penchant; penchant.load(sys.argv[1]).recommend(1); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path / "model"], text=True).split()
+    assert "penchant.models.ranking.bpr" in loaded
+    assert not {"sklearn", "scipy.sparse", "penchant.data.read", "penchant.blend.stacking"}.intersection(loaded)
 
 
 def test_train_shows_the_members_and_the_score_beside_the_baselines(cli, tmp_path):

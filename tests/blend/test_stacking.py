@@ -9,6 +9,7 @@ import pytest
 from samples import NINE, held_out, ratings, rmse, tastes
 
 import penchant
+from penchant.blend import probes, stacking
 from penchant.blend.probes import draw_probes
 from penchant.errors import SettingError
 from penchant.records import floats
@@ -87,6 +88,36 @@ def test_intervals_cover_what_they_claim(level):
     assert found["prediction"].is_between(found["lower"], found["upper"]).all()
 
 
+def test_pairs_without_times_fare_as_if_there_had_never_been_any():
+    train, test = moody()
+    undated, untimed = test.drop("time"), moody_blend().model.fit(train.drop("time"), threads=1)
+    assert rmse(moody_blend(), undated) < 1.01 * rmse(untimed, undated)
+    found = moody_blend().predict(undated, interval=0.9)
+    assert test["rating"].is_between(found["lower"], found["upper"]).mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_member_that_will_not_fit_refuses_before_any_other_is_trained(monkeypatch):
+    TRAINED_ON.clear()
+    monkeypatch.setenv("PENCHANT_MEMORY_GIB", "0.0001")
+    with pytest.raises(penchant.PenchantError, match="bayes needs"):
+        penchant.Blend(members=[Memory(), "bayes"]).fit(TRAIN)
+    assert not TRAINED_ON
+
+
+@pytest.mark.parametrize("probe", ["random", "latest"])
+def test_on_large_data_the_members_are_trained_once_and_take_in_the_probe(monkeypatch, probe):
+    model, stages, train = penchant.Blend(members="als", probe=probe, probe_rows=1), [], stacking.train_members
+    monkeypatch.setattr(probes, "_MOST_ROWS", 150)
+    twice = model.fit(TRAIN, threads=1)
+    monkeypatch.setattr(stacking, "_MANY_ROWS", len(TRAIN))
+    monkeypatch.setattr(probes, "_FEWEST_ROWS", 30)
+    monkeypatch.setattr(stacking, "train_members", lambda *given: stages.append(given[-1]) or train(*given))
+    once = model.fit(TRAIN, threads=1)
+    assert stages == ["all but probe 1"]
+    assert once.scorer.guide.data is once.data
+    assert rmse(once, TEST) < 1.05 * rmse(twice, TEST)
+
+
 def test_a_history_without_times_is_not_taken_for_one_long_sitting():
     table = tastes(600, 80, 40)
     table = table.with_columns(pl.col("rating") - 0.2 * pl.len().over("user", "time"))
@@ -127,12 +158,12 @@ def test_a_ranker_can_be_a_member_but_not_the_only_one():
 @pytest.mark.parametrize(("kind", "count"), [("random", 3), ("latest", 3), ("next", 2)])
 def test_probes_share_no_row_with_each_other_or_their_training_rows(kind, count):
     data = penchant.read(TRAIN)
-    drawn, probes = draw_probes(data, kind, 3000, 0)
-    probes = [[part.to_frame() for part in probe] for probe in probes]
-    assert (drawn, len(probes)) == (kind, count)
-    assert pl.concat(held for _, held in probes).select("user", "item").is_unique().all()
-    assert all(rest.join(held, on=["user", "item"]).is_empty() for rest, held in probes)
-    assert all(len(rest) > 0.85 * len(data) for rest, _ in probes)
+    drawn, splits = draw_probes(data, kind, 3000, 0)
+    frames = [[part.to_frame() for part in split] for split in splits]
+    assert (drawn, len(frames)) == (kind, count)
+    assert pl.concat(held for _, held in frames).select("user", "item").is_unique().all()
+    assert all(rest.join(held, on=["user", "item"]).is_empty() for rest, held in frames)
+    assert all(len(rest) > 0.85 * len(data) for rest, _ in frames)
 
 
 def test_with_no_later_sittings_the_probe_is_random_and_says_so(caplog):

@@ -4,13 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from penchant.blend.blenders import Kind
-from penchant.blend.plan import Plan
-from penchant.blend.probes import ProbeKind
+from penchant.blend.plan import Plan, ProbeKind
 from penchant.blend.scorer import BlendScorer
-from penchant.blend.stacking import stack
 from penchant.data.interactions import Interactions
 from penchant.errors import SettingError
-from penchant.evaluation.split import as_interactions
 from penchant.models.model import Model
 from penchant.models.recommender import Recommender
 from penchant.models.run import Run
@@ -31,6 +28,8 @@ class Stacked(Model):
         raise NotImplementedError
 
     def fit(self, data: Any, **options: Any) -> Recommender:
+        from penchant.evaluation.split import as_interactions
+
         data = as_interactions(data)
         if data.catalogue is not None and self.places_described_items(data):
             from penchant.models.bayes.bayes import with_described_items
@@ -60,6 +59,8 @@ class Blend(Stacked):
         return any(member.name == "bayes" for member in self.members)
 
     def train(self, data: Interactions, run: Run, like: Scorer | None = None) -> BlendScorer:
+        from penchant.blend.stacking import stack
+
         plan = Plan(
             members=self.members,
             blenders=(self.blender,) if self.blender else ("ridge", "network"),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.arrays import Array, Codes, Floats, Longs, gather_runs, in_lanes
+from penchant.data.lines import DAY
 from penchant.data.pairs import Pairs
 from penchant.kernels.context import sum_context
 from penchant.models.scorer import Scorer
@@ -17,7 +18,7 @@ from penchant.threads import over_spans, spans
 
 HABITS = 2
 """The first features of a context: how far the guide misses the user's ratings, and how widely they spread."""
-_MINUTE, _DAY = 60, 86_400
+_MINUTE = 60
 _NEVER = 1 << 32
 _SIZE_OF_POWER = {0: 1.0, 2: 2.0, 4: 4.0, 12: 30.0}
 
@@ -38,7 +39,7 @@ class Weighting(NamedTuple):
 UNTIMED = (Weighting(), Weighting(power=2), Weighting(power=4), Weighting(power=12))
 TIMED = (
     *UNTIMED,
-    *(Weighting(seconds=span) for span in (0.01, 15, 2 * _MINUTE, 30 * _MINUTE, 2 * _DAY, 60 * _DAY)),
+    *(Weighting(seconds=span) for span in (0.01, 15, 2 * _MINUTE, 30 * _MINUTE, 2 * DAY, 60 * DAY)),
     *(Weighting(steps=span) for span in (2, 6, 20)),
     Weighting(seconds=30 * _MINUTE, power=4),
     Weighting(steps=20, power=2),
@@ -60,9 +61,8 @@ class Units(NamedTuple):
         return standard * np.float32(self.spread) + np.float32(self.mean)
 
 
-def context_widths(units: Units, lenses: int) -> list[int]:
+def context_widths(timed: bool, lenses: int) -> list[int]:
     """How many features come with each lens."""
-    timed = units.end is not None
     first, further = (3 * _recipes(timed, first_lens)[1] for first_lens in (True, False))
     return [HABITS + 5 * timed + first, *[further] * (lenses - 1)]
 

@@ -1,19 +1,16 @@
 """What `auto` tries for its ratings, given the data's size and shape and the effort asked for."""
 
-from typing import Literal
-
 import numpy as np
 
 from penchant import registry
 from penchant.blend.blenders import Kind
-from penchant.blend.plan import Plan
+from penchant.blend.needs import bytes_needed
+from penchant.blend.plan import Effort, Plan
 from penchant.blend.probes import has_rows_to_spare
 from penchant.data.interactions import Interactions
+from penchant.errors import PenchantError
 from penchant.models.model import Model
-from penchant.models.run import memory_budget
 from penchant.reporting import remark
-
-Effort = Literal["fast", "normal", "best"]
 
 _BLENDERS: dict[Effort, tuple[Kind, ...]] = {
     "fast": ("ridge", "bins"),
@@ -25,15 +22,7 @@ _PROBE_ROWS = {"fast": 4000, "normal": 16_000, "best": 180_000}
 _PROBE_SHARE = {"fast": 0.3, "normal": 0.3, "best": 1.0}
 _LEAST_GAIN = {"fast": 5e-4, "normal": 2e-4, "best": 5e-5}
 _FAST_MEMORY = 2 << 30
-# Bytes for each row, and for each user or item.
-_NEEDS = {
-    "bayes": (150, 4000),
-    "rbm": (70, 3000),
-    "pure-svd": (50, 3000),
-    "item-knn": (40, 13_000),
-    "autorec": (40, 2500),
-    "time-svd++": (20, 1500),
-}
+_ROWS_THAT_TAKE_MINUTES = 5_000_000
 _LONGEST_HISTORY_FOR_NEIGHBOURS = 5000
 
 
@@ -51,13 +40,21 @@ def _members(data: Interactions, effort: Effort) -> tuple[Model, ...]:
     """The first is the guide. One that knows nothing of time leaves the most in its residuals."""
     if not has_rows_to_spare(data):
         return (registry.model("baseline"),)
-    wanted = _wanted(data, effort)
-    memory = min(memory_budget(), _FAST_MEMORY) if effort == "fast" else memory_budget()
-    members = [each for each in wanted if np.dot(_NEEDS.get(each.name, (0, 0)), (len(data), sum(data.shape))) <= memory]
-    if left_out := dict.fromkeys(each.name for each in wanted if each not in members):
-        remark(f"Leaving out {', '.join(left_out)}, which would not fit in {memory / (1 << 30):.1f} GiB of memory.")
-    if not members or members[0] != wanted[0]:
-        members = [registry.model("svd++"), *members]
+    wanted, members = _wanted(data, effort), []
+    for member in wanted:
+        try:
+            need = bytes_needed(member, data)
+        except PenchantError as refusal:
+            remark(f"Leaving out a member: {str(refusal).partition('. ')[0].removesuffix('.')}.")
+            continue
+        if effort != "fast" or need <= _FAST_MEMORY or member is wanted[0]:
+            members.append(member)
+    if wanted[0] not in members:
+        # If the plainest guide will not fit either, its refusal ends the fit.
+        members.insert(0, registry.model("svd++"))
+    if effort != "fast" and len(data) >= _ROWS_THAT_TAKE_MINUTES:
+        names = ", ".join(dict.fromkeys(member.name for member in members))
+        remark(f"Training {names} on {len(data):,} ratings takes a while. effort=fast is several times quicker.")
     return tuple(dict.fromkeys(members))
 
 

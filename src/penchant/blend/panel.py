@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -85,12 +86,15 @@ class RatingPanel(Scorer):
     def units(self) -> Units:
         return Units(self.mean, self.spread, self.end)
 
-    @derived
+    @property
     def feature_owners(self) -> Array:
         """For each feature, the member that it cannot be had without."""
-        first, *further = context_widths(self.units, len(self.guides))
-        # The last is how long before the end the pair falls.
-        return np.repeat([*self.guides, self.guides[0]], [1 + _TRAITS + first, *further, self.end is not None])
+        return _feature_owners(self.guides, self.end is not None)
+
+    @cached_property
+    def without_times(self) -> Self:
+        """The same members, with the features that they would have if the data had no times."""
+        return self._sharing(end=None)
 
     def inputs(self, pairs: Pairs) -> Inputs:
         """For pairs that are `masked`."""
@@ -143,6 +147,13 @@ class RatingPanel(Scorer):
             context = context_of(self.guide, self._lenses, self.units, users[first:last], pairs.take(chosen))
             features[chosen, 1 + _TRAITS : 1 + _TRAITS + context.shape[1]] = context
         return features
+
+
+@cache
+def _feature_owners(guides: tuple[int, ...], timed: bool) -> Array:
+    first, *further = context_widths(timed, len(guides))
+    # The last is how long before the end the pair falls.
+    return np.repeat([*guides, guides[0]], [1 + _TRAITS + first, *further, timed])
 
 
 def _traits(data: Interactions, units: Units) -> Floats:

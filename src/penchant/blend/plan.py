@@ -1,12 +1,15 @@
 """What a blend is to try."""
 
 from dataclasses import dataclass, replace
-from typing import Self, cast, get_args
+from typing import Literal, Self, cast, get_args
 
 from penchant.blend.blenders import Kind
 from penchant.blend.scorer import BlendScorer
 from penchant.models.model import Model, setting_text
 from penchant.models.scorer import Scorer
+
+Effort = Literal["fast", "normal", "best"]
+ProbeKind = Literal["next", "latest", "random"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 
@@ -12,11 +11,9 @@ from penchant.errors import DataError
 from penchant.evaluation import recency, split
 from penchant.evaluation.split import Split
 
-ProbeKind = Literal["next", "latest", "random"]
-
 _FEWEST_ROWS = 100
 """Fewer held-out rows than this cannot tell one member from another."""
-_MOST_ROWS = 300_000
+_MOST_ROWS = 150_000
 _FOLDS = 10
 _LATEST = 9
 
@@ -36,15 +33,21 @@ def draw_probes(data: Interactions, kind: str, rows: int, seed: int) -> tuple[st
     later = None if kind == "random" else _later_rows(data, kind, seed)
     if not has_rows_to_spare(data):
         return "random", iter(())
-    if later is not None and (count := int(np.count_nonzero(later))) >= _FEWEST_ROWS:
-        groups = max(round(count * _FOLDS / len(data)), -(-count // _MOST_ROWS))
-        group_of = split.generator(seed, 1).permutation(len(data.users)) % groups
-        masks = (later & np.repeat(group_of == group, data.user_counts) for group in range(groups))
-        splits = (split.by_mask(data, mask) for mask in masks if mask.any())
-        return kind, islice(splits, max(round(rows * groups / count), 1))
+    if later is not None and np.count_nonzero(later) >= _FEWEST_ROWS:
+        return kind, _by_users(data, later, rows, seed)
     if len(data) > _FOLDS * _MOST_ROWS:
-        return "random", (split.random(data, _MOST_ROWS / len(data), seed=seed) for _ in range(1))
+        tenth = split.generator(seed).integers(_FOLDS, size=len(data), dtype=np.uint8) == 0
+        return "random", _by_users(data, tenth, rows, seed)
     return "random", islice(split.folds(data, _FOLDS, seed=seed), max(round(rows * _FOLDS / len(data)), 1))
+
+
+def _by_users(data: Interactions, spare: Mask, rows: int, seed: int) -> Iterator[Split]:
+    """Splits that each hold out the spare rows of one group of users, so that few histories need be read for each."""
+    count = int(np.count_nonzero(spare))
+    groups = max(round(count * _FOLDS / len(data)), -(-count // _MOST_ROWS))
+    group_of = split.generator(seed, 1).permutation(len(data.users)) % groups
+    masks = (spare & np.repeat(group_of == group, data.user_counts) for group in range(groups))
+    return islice((split.by_mask(data, mask) for mask in masks if mask.any()), max(round(rows * groups / count), 1))
 
 
 def _later_rows(data: Interactions, kind: str, seed: int) -> Mask:

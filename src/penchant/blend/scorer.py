@@ -9,8 +9,8 @@ import numpy as np
 from penchant.arrays import Codes, Floats, Mask
 from penchant.blend.blenders import Blender
 from penchant.blend.intervals import Intervals
-from penchant.blend.newcomers import Newcomers
 from penchant.blend.panel import Inputs, RatingPanel
+from penchant.blend.understudies import Newcomers, Understudy
 from penchant.data.pairs import Pairs
 from penchant.models.generic import Explanation, top_by_scores
 from penchant.models.model import Model
@@ -21,6 +21,8 @@ from penchant.threads import spans
 _PAIRS_AT_ONCE = 1 << 17
 _SPARE_CANDIDATES = 200
 
+Work = Callable[[Blender, Intervals, Inputs], Floats]
+
 
 @dataclass(frozen=True, kw_only=True)
 class BlendScorer(RatingPanel):
@@ -29,6 +31,8 @@ class BlendScorer(RatingPanel):
     blender: Blender
     calibration: Intervals
     newcomers: Newcomers | None
+    undated: Understudy | None = None
+    """For pairs whose time says nothing. See `_is_undated`."""
     findings: dict[str, Any]
 
     def predict_known(self, pairs: Pairs) -> Floats:
@@ -93,6 +97,9 @@ class BlendScorer(RatingPanel):
         design = self.blender.design
         expect(len(design.raters) == len(self.members) == len(self.models), "the blender has other members")
         expect(len(design.scales) == 2 * len(self.members) + len(self.feature_owners), "the blender has other features")
+        if self.undated:
+            width = 2 * len(self.members) + len(self.without_times.feature_owners)
+            expect(len(self.undated.blender.design.scales) == width, "the blender for undated pairs has other features")
 
     def _rough_scores(self, users: Codes) -> Floats:
         shares = self.blender.shares * np.where(self.blender.design.raters > 0, 1, self.spread).astype(np.float32)
@@ -112,19 +119,40 @@ class BlendScorer(RatingPanel):
             inputs.predictions[rows] = np.where(rates & ~placed & (counts > 0), means, own)
         return inputs
 
-    def _each(
-        self, work: Callable[[Blender, Intervals, Inputs], Floats], pairs: Pairs, shape: tuple[int, ...]
-    ) -> Floats:
+    def _each(self, work: Work, pairs: Pairs, shape: tuple[int, ...]) -> Floats:
         """A result for each pair from the blender that suits it, user by user so that each history is read once."""
         result, order = np.empty((len(pairs), *shape), np.float32), np.argsort(pairs.users, kind="stable")
-        last_time = self.data.time_span[1] if self.end is not None and self.data.time_span else None
+        if pairs.times is None and self.data.time_span:
+            pairs = Pairs(pairs.users, pairs.items, np.full(len(pairs), self.data.time_span[1]))
         for first, last in spans(len(pairs), _PAIRS_AT_ONCE):
             rows = order[first:last]
-            batch = pairs.take(rows)
-            inputs = self._with_unrated_placed(batch, self.inputs(batch))
-            if (other := self.newcomers) and (new := other.takes(batch, inputs, self.histories, last_time)).any():
-                result[rows[new]] = work(other.blender, other.calibration, inputs.timeless().take(new))
-                rows, inputs = rows[~new], inputs.take(~new)
+            if self.undated and (is_undated := self._is_undated(pairs.take(rows))).any():
+                own, rows = rows[is_undated], rows[~is_undated]
+                result[own] = self.without_times._blended(work, pairs.take(own), self.undated, shape)
             if len(rows):
-                result[rows] = work(self.blender, self.calibration, inputs)
+                result[rows] = self._blended(work, pairs.take(rows), self, shape)
         return result
+
+    def _blended(self, work: Work, pairs: Pairs, usual: "BlendScorer | Understudy", shape: tuple[int, ...]) -> Floats:
+        inputs, other = self._with_unrated_placed(pairs, self.inputs(pairs)), self.newcomers
+        if other is None or not (is_new := other.takes(pairs, inputs)).any():
+            return work(usual.blender, usual.calibration, inputs)
+        result = np.empty((len(pairs), *shape), np.float32)
+        result[is_new] = work(other.blender, other.calibration, inputs.timeless().take(is_new))
+        if not is_new.all():
+            result[~is_new] = work(usual.blender, usual.calibration, inputs.take(~is_new))
+        return result
+
+    def _is_undated(self, pairs: Pairs) -> Mask:
+        """Pairs and histories that come without times stand at the data's last, where they are in no real sitting.
+
+        Such a pair's user has no other rating at that time, and such a history has none at any other.
+        """
+        times, span = self.histories.times, self.data.time_span
+        if times is None or span is None:
+            return np.zeros(len(pairs), bool)
+        users, places = np.unique(pairs.users, return_inverse=True)
+        code = (span[1] - times.origin) / times.step
+        own = (times.codes[self.histories.rows_of(user) if user >= 0 else slice(0)] for user in users.tolist())
+        at_last, counts = np.array([(np.count_nonzero(codes == code), len(codes)) for codes in own]).T[:, places]
+        return np.where(at_last == 0, pairs.times == span[1], at_last == counts)

@@ -1,18 +1,21 @@
-"""Stacking: train the members without the probe, fit a blender on the probe, and train the members again on all."""
+"""Stacking: train the members without the probe, fit a blender on the probe, and give the members the probe too."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from penchant import registry
 from penchant.blend.blenders import BlendDesign, Blender
 from penchant.blend.context import Units
 from penchant.blend.intervals import Intervals
-from penchant.blend.newcomers import Rehearsal
+from penchant.blend.needs import bytes_needed
 from penchant.blend.panel import Inputs, RatingPanel
 from penchant.blend.plan import Plan, short_labels
 from penchant.blend.probes import draw_probes
 from penchant.blend.scorer import BlendScorer
+from penchant.blend.understudies import Rehearsal
 from penchant.blend.verdict import Answers, Verdict, judge
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
@@ -25,14 +28,19 @@ from penchant.models.scorer import Scorer
 from penchant.records import all_finite, stored_fields
 from penchant.reporting import notice, progress
 
+S = TypeVar("S", bound=Scorer)
+
+_MANY_ROWS = 2_000_000
+_FEW_HISTORIES = 0.2
+
 
 def stack(plan: Plan, data: Interactions, run: Run) -> BlendScorer:
     for member in plan.members:
-        member.check_suits(data)
+        bytes_needed(member, data)
     first, last = data.time_span or (0, 0)
     units = Units(data.mean, data.spread, last if last > first else None)
     kind, probes = draw_probes(data, plan.probe or default_kind(data), plan.probe_rows, run.seed)
-    answers = _answer(plan.members, probes, units, run)
+    answers, nearly_whole = _answer(plan.members, probes, data, units, run)
     if answers is None:
         return _averaged(plan.members, data, units, run)
     if plan.probe not in (None, kind):
@@ -40,8 +48,12 @@ def stack(plan: Plan, data: Interactions, run: Run) -> BlendScorer:
     verdict = judge(plan, answers, run.seed)
     models = tuple(plan.members[member] for member in verdict.kept)
     guides = [verdict.kept.index(guide) for guide in answers.guides if guide in verdict.kept]
-    panel = RatingPanel.of(train_members(models, data, run, "all rows"), guides, units)
-    return _scorer(panel, models, verdict, kind)
+    if nearly_whole:
+        with progress("adding the probe"):
+            members = [completed(nearly_whole[member], data) for member in verdict.kept]
+    else:
+        members = train_members(models, data, run, "all rows")
+    return _scorer(RatingPanel.of(members, guides, units), models, verdict, kind)
 
 
 def train_members(models: tuple[Model, ...], data: Interactions, run: Run, stage: str) -> list[Scorer]:
@@ -54,8 +66,19 @@ def train_members(models: tuple[Model, ...], data: Interactions, run: Run, stage
     return members
 
 
-def _answer(models: tuple[Model, ...], probes: Iterator[Split], units: Units, run: Run) -> Answers | None:
-    inputs, columns, rehearsals = [], [], []
+def completed(scorer: S, data: Interactions) -> S:
+    """A scorer that was trained without a few of the data's rows, updated with them."""
+    touched = np.flatnonzero(data.user_counts != scorer.data.user_counts)
+    new_items = np.flatnonzero((data.item_counts > 0) & (scorer.data.item_counts == 0))
+    return scorer.updated(data, touched.astype(np.int32), new_items.astype(np.int32))
+
+
+def _answer(
+    models: tuple[Model, ...], probes: Iterator[Split], data: Interactions, units: Units, run: Run
+) -> tuple[Answers | None, list[Scorer]]:
+    """What the members say of each probe, and the last members themselves if they need not be trained again."""
+    inputs, columns, as_newcomers, undated = [], [], [], []
+    members: list[Scorer] = []
     for number, (rest, probe) in enumerate(probes, 1):
         members = train_members(models, rest, run, f"all but probe {number}")
         panel, pairs = RatingPanel.of(members, _guides(members), units), Pairs.of(probe)
@@ -68,15 +91,21 @@ def _answer(models: tuple[Model, ...], probes: Iterator[Split], units: Units, ru
                     f"The member {name} predicts values that are not finite. Mend it or leave it out."
                 )
         columns.append((units.standard(probe.values.floats()), units.standard(baseline), pairs.users))
-        rehearsals.append(Rehearsal.of(panel, pairs, columns[-1][0], run.rng(number)))
-        raters, guides, owners = np.array([each.rates for each in members]), panel.guides, panel.feature_owners
+        with progress(f"rehearsing probe {number}"):
+            as_newcomers.append(Rehearsal.as_newcomers(panel, pairs, columns[-1][0], run.rng(number)))
+            if units.end is not None:
+                undated.append(Rehearsal.undated(panel, pairs, columns[-1][0]))
+        raters, guides = np.array([each.rates for each in members]), panel.guides
+        owners, undated_owners = panel.feature_owners, panel.without_times.feature_owners
         low, high = units.standard(np.array(rest.scale, np.float32)).tolist()
-        # Two sets of members need never be in memory together.
-        del members, panel, rest
+        if not _is_quicker_to_update(models, data, probe):
+            # Two sets of members need never be in memory together.
+            members = []
+        del panel, rest
     if not inputs:
-        return None
+        return None, []
     targets, baseline, users = (np.concatenate(parts) for parts in zip(*columns, strict=True))
-    return Answers(
+    answers = Answers(
         inputs=Inputs.joined(inputs),
         targets=targets,
         baseline=baseline,
@@ -86,8 +115,18 @@ def _answer(models: tuple[Model, ...], probes: Iterator[Split], units: Units, ru
         feature_owners=owners,
         units=units,
         bounds=(low, high),
-        rehearsal=Rehearsal.joined(rehearsals),
+        as_newcomers=Rehearsal.joined(as_newcomers),
+        undated=Rehearsal.joined(undated) if undated else None,
+        undated_owners=undated_owners,
     )
+    return answers, members
+
+
+def _is_quicker_to_update(models: tuple[Model, ...], data: Interactions, probe: Interactions) -> bool:
+    """On large data the probe touches few histories. A user's own model may have no way to solve those again."""
+    is_built_in = all(model.name in registry.BUILT_IN for model in models)
+    touched_rows = data.user_counts[probe.user_counts > 0].sum()
+    return bool(is_built_in and len(data) >= _MANY_ROWS and touched_rows <= _FEW_HISTORIES * len(data))
 
 
 def _averaged(models: tuple[Model, ...], data: Interactions, units: Units, run: Run) -> BlendScorer:
@@ -102,7 +141,7 @@ def _averaged(models: tuple[Model, ...], data: Interactions, units: Units, run: 
         "members": pl.DataFrame({"member": short_labels(kept), "weight": blender.shares, "kept": [True] * count}),
     }
     return _scorer(
-        panel, kept, Verdict([], blender, Intervals.assumed(), None, findings), "none: too few ratings to hold any out"
+        panel, kept, Verdict([], blender, Intervals.assumed(), findings), "none: too few ratings to hold any out"
     )
 
 
@@ -113,6 +152,7 @@ def _scorer(panel: RatingPanel, models: tuple[Model, ...], verdict: Verdict, pro
         blender=verdict.blender,
         calibration=verdict.calibration,
         newcomers=verdict.newcomers,
+        undated=verdict.undated,
         findings={"probe": probe} | verdict.findings,
     )
 

@@ -1,6 +1,6 @@
 """Choosing a blend's members and blender from their answers to the probe, and saying how well each did."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,10 @@ from penchant.arrays import Array, Codes, Floats, Mask
 from penchant.blend.blenders import BlendDesign, Blender, Fitter, Kind
 from penchant.blend.context import Units
 from penchant.blend.intervals import Intervals
-from penchant.blend.newcomers import Newcomers, Rehearsal
 from penchant.blend.panel import Inputs
 from penchant.blend.plan import Plan, short_labels
 from penchant.blend.selection import Trial, clearly_less, earners, greedy_order
+from penchant.blend.understudies import Newcomers, Rehearsal, Understudy
 from penchant.reporting import progress
 
 
@@ -30,7 +30,10 @@ class Answers:
     feature_owners: Array
     units: Units
     bounds: tuple[float, float]
-    rehearsal: Rehearsal
+    as_newcomers: Rehearsal
+    undated: Rehearsal | None
+    """None if the data has no times."""
+    undated_owners: Array
 
     def errors(self, predictions: Floats, rows: Array | slice) -> Floats:
         return np.clip(predictions, *self.bounds) - self.targets[rows]
@@ -45,8 +48,9 @@ class Verdict:
     kept: list[int]
     blender: Blender
     calibration: Intervals
-    newcomers: Newcomers | None
     findings: dict[str, Any]
+    newcomers: Newcomers | None = None
+    undated: Understudy | None = None
 
 
 def judge(plan: Plan, answers: Answers, seed: int) -> Verdict:
@@ -82,14 +86,16 @@ def judge(plan: Plan, answers: Answers, seed: int) -> Verdict:
         "members": _contributions(plan, answers, rows, order, dict(zip(kept, blender.shares.tolist(), strict=True))),
         "blenders": pl.DataFrame({"blender": list(scores), "rmse": list(scores.values())}),
     }
-    newcomers = None if chosen == "mean" else _newcomers(plan, answers, kept, seed)
-    return Verdict(kept, blender, calibration, newcomers, findings)
+    if chosen == "mean":
+        return Verdict(kept, blender, calibration, findings)
+    return Verdict(kept, blender, calibration, findings, *_understudies(plan, answers, kept, seed))
 
 
-def _newcomers(plan: Plan, answers: Answers, kept: list[int], seed: int) -> Newcomers:
-    rehearsal = replace(answers.rehearsal, inputs=answers.rehearsal.inputs.of_members(kept, answers.feature_owners))
+def _understudies(plan: Plan, answers: Answers, kept: list[int], seed: int) -> tuple[Newcomers, Understudy | None]:
     kind: Kind = "bins" if set(plan.blenders) <= {"ridge", "bins"} else "network"
-    return Newcomers.fit(rehearsal, answers.inputs, answers.raters[kept], kind, seed)
+    how, owners = (answers.raters[kept], kind, seed), answers.undated_owners
+    newcomers = Newcomers.beside(answers.inputs, answers.as_newcomers.of_members(kept, owners), *how)
+    return newcomers, Understudy.of(answers.undated.of_members(kept, owners), *how) if answers.undated else None
 
 
 def _members(plan: Plan, answers: Answers) -> tuple[dict[int, float], list[int]]:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from penchant.blend.efforts import Effort
-from penchant.blend.probes import ProbeKind
+from penchant.blend.plan import Effort, ProbeKind
 from penchant.blend.ranking.members import Seat, seats_for, train_panel
 from penchant.blend.ranking.probe import HeldPicks
 from penchant.blend.ranking.scorer import RankingHead
 from penchant.blend.ranking.specialists import Repeats
 from penchant.blend.ranking.teaching import Teaching, taught_head, untaught_head
+from penchant.blend.stacking import completed
 from penchant.data.interactions import Interactions
 from penchant.models.run import Run, memory_budget
 from penchant.reporting import progress, remark
@@ -28,7 +28,7 @@ def train_ranking_head(
     data: Interactions, run: Run, *, probe: ProbeKind, effort: Effort, choices: dict[str, Any] | None = None
 ) -> RankingHead:
     """A scorer of what each user will pick and like. `choices` are an earlier head's, whose members it then takes."""
-    share = min(_MOST_ROWS[effort], memory_budget() / _BYTES_PER_ROW) / len(data)
+    share = min(_MOST_ROWS[effort], memory_budget() / _BYTES_PER_ROW) / max(len(data), len(data.log or ()))
     sample = data
     if share < 1:
         sample = data.take_users(np.sort(run.rng(1).permutation(len(data.users))[: int(len(data.users) * share) + 1]))
@@ -49,10 +49,7 @@ def _train(data: Interactions, run: Run, seats: dict[str, Seat], probe: ProbeKin
     with progress("learning to rank"):
         head = taught_head(panel, new, again if Repeats.name in seats else again.take(_NOBODY), run, teaching)
     if data.log is None and len(data) - len(rest) < _NEGLIGIBLE_SHARE * len(data):
-        touched = np.flatnonzero(data.user_counts != rest.user_counts).astype(np.int32)
-        return head.updated(
-            data, touched, np.flatnonzero((data.item_counts > 0) & ~panel.placed_items).astype(np.int32)
-        )
+        return completed(head, data)
     return replace(head, data=data, panel=train_panel(data, run, seats))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from penchant.blend.efforts import Effort
+from penchant.blend.plan import Effort
 from penchant.blend.ranking import views
 from penchant.blend.ranking.facts import Facts
 from penchant.blend.ranking.panel import Panel
@@ -68,5 +68,6 @@ def train_panel(data: Interactions, run: Run, seats: dict[str, Seat]) -> Panel:
         names=tuple(seats),
         votes=tuple(seat.vote for seat in seats.values()),
         lead_views=tuple(seat.lead_view for seat in seats.values()),
+        vector_models=tuple(seat.model for seat in seats.values() if seat.keeps_users),
         facts=Facts.of(data, Preference.of(data)),
     )

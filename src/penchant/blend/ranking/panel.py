@@ -10,6 +10,7 @@ from penchant.blend.ranking.facts import Facts
 from penchant.blend.ranking.views import Views, few_views, view_count
 from penchant.kernels.views import score_views
 from penchant.models.generic import top_by_scores
+from penchant.models.model import Model
 from penchant.models.scorer import Scorer, derived
 from penchant.models.shapes.vectors import VectorScorer
 from penchant.models.shapes.weights import WeightScorer
@@ -30,6 +31,8 @@ class Panel(Scorer):
     lead_views: tuple[int, ...]
     """Which of its features each member retrieves by."""
     facts: Facts
+    vector_models: tuple[Model, ...] = ()
+    """Saving them has a later load import the modules that define their scorers."""
 
     def views(self, users: Array) -> Views:
         return Views.of(self.histories, users, self.facts.preference)

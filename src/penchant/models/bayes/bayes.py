@@ -63,7 +63,7 @@ class Bayes(Model):
     def train(self, data: Interactions, run: Run) -> BayesScorer:
         factors = self.factors or _usual_factors(data)
         epochs = self.epochs or _usual_epochs(data)
-        run.reserve(_bytes_needed(data, factors), "Use time-svd++ or svd.")
+        run.reserve(_bytes_needed(data, factors), "Use auto, which leaves it out, or time-svd++ or svd.")
         scale, clocks = Scale.of(data, stepped=self._is_stepped(data)), clocks_for(data) if self.drift else (None, None)
         start = partial(Sampler, scale=scale, clocks=clocks, size=factors + 1, implicit=self.implicit)
         holdout = holdout_for_kin(data, run.rng()) if self.neighbours and epochs >= _FEWEST_EPOCHS_FOR_KIN else None

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import LANES, Array, Codes, Floats, Indices, Longs, in_lanes
+from penchant.arrays import LANES, Array, Codes, Floats, Indices, Longs, Mask, in_lanes
 from penchant.kernels.drift import coded_gaps, draw_drifts, drifts_at
 from penchant.models.bayes.chance import Chance
 from penchant.models.bayes.rows import Rows
@@ -64,6 +64,20 @@ class Clock(Record):
         gaps = np.abs(self.ticks(times).astype(np.int64) - self.ticks(np.array([time])))
         return (np.exp(-gaps[:, None] / self.scales) @ self.variances).astype(np.float32)  # type: ignore[no-any-return]
 
+    def drifts_at_moments(self, pulls: Sparse) -> Floats:
+        """The mean drift at each of the ticks that have a pull."""
+        times = self.origin + self.tick * (pulls.columns.astype(np.int64) - _FIRST_TICK)
+        return self.drifts(pulls, pulls.rows.view(np.int32), times)[0]
+
+    def is_undated(self, pulls: Sparse, rows: Codes, times: Longs, last_time: int) -> Mask:
+        """Pairs and histories without times stand at the last time, which is a real one only as a history's end."""
+        undated = times == last_time
+        if len(pulls.columns) and undated.any():
+            ends = pulls.starts[rows + 1]
+            ends_then = pulls.columns[ends - 1] == self.ticks(np.array([last_time]))
+            undated &= (rows < 0) | (ends - pulls.starts[rows] < 2) | ~ends_then
+        return undated  # type: ignore[no-any-return]
+
     def drifts(self, pulls: Sparse, rows: Codes, times: Longs) -> tuple[Floats, Floats]:
         """The mean of each row's drift at a time, given its pull at each tick, and roughly its variance.
 
@@ -112,6 +126,16 @@ class Drift:
 
     def by_tick(self, pulls: Floats) -> Sparse:
         return Sparse(self._starts, self._ticks, pulls, TICKS)
+
+    def shares(self) -> Sparse:
+        """The share of each row's ratings that stand at each of its moments."""
+        counts = self._entry_starts[1:] - self._entry_starts[:-1]
+        return self.by_tick((counts / self.rows.counts.repeat(self._starts[1:] - self._starts[:-1])).astype(np.float32))
+
+    def usual(self, drifts: Floats) -> Floats:
+        """Each row's mean drift over its ratings, given that at each moment."""
+        shares = self.shares()
+        return np.bincount(shares.rows, shares.values * drifts, len(self.rows)).astype(np.float32)
 
 
 def in_time(

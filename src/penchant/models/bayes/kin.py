@@ -75,9 +75,12 @@ def holdout_for_kin(data: Interactions, rng: np.random.Generator) -> Holdout | N
 
 def averages(own: Sparse, rows: Array, items: Array, pool: Sparse, damping: float) -> Floats:
     """For each pair, the damped, weighted mean of the row's residuals on the item's kin."""
-    order, groups = grouped(rows, own.shape[0])
+    # Only the range of rows that occur is grouped, so that one user's list costs nothing for the others.
+    low, high = (int(rows.min()), int(rows.max()) + 1) if len(rows) else (0, 0)
+    order, groups = grouped(rows - low, high - low)
     in_order, means = np.empty((2, len(order)), np.float32)
-    sources = (groups, items[order].astype(np.int32), *own.arrays, own.width, *pool.arrays)
+    known = (own.starts[low : high + 1], own.columns, own.values, own.width, *pool.arrays)
+    sources = (groups, items[order].astype(np.int32), *known)
     over_spans(average_pairs, row_spans(groups, 1 << 13), *sources, own.width + 1, np.float32(damping), in_order)
     means[order] = in_order
     return means

@@ -10,16 +10,10 @@ from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.bayes import newcomers
 from penchant.models.bayes.drift import TICKS, Drift, in_time
-from penchant.models.bayes.features import (
-    ACTIVITY_FEATURES,
-    activity_features,
-    item_attributes,
-    prior_means,
-    weighted_sums,
-)
+from penchant.models.bayes.features import ACTIVITY_FEATURES, Expectation, item_attributes
 from penchant.models.bayes.newcomers import Evidence, Solution
 from penchant.models.bayes.prior import in_square
-from penchant.models.bayes.profile import Profile
+from penchant.models.bayes.profile import Profile, Wandering, own_or
 from penchant.models.bayes.rows import Rows
 from penchant.models.bayes.scale import LEVELS, Scale
 from penchant.models.bayes.side import ITEM_NOISE, USER_NOISE, as_design
@@ -49,6 +43,9 @@ class Posterior(VectorScorer):
     item_doubts: Floats = floats("items")
     user_pulls: Sparse = sparse("users", TICKS)
     item_pulls: Sparse = sparse("items", TICKS)
+    user_usual_drifts: Floats = floats("users")
+    item_usual_drifts: Floats = floats("items")
+    """What to expect of the drifts at a time that is unknown."""
     user_cuts: Floats = floats("users", "cuts")
     described: Floats = floats("items")
     """1 for the items that their attributes place."""
@@ -66,8 +63,10 @@ class Posterior(VectorScorer):
         return self.predict_known(pairs)
 
     def scores(self, users: Codes) -> Floats:
-        item_drifts, item_doubts = self._items_now
-        user_drifts, user_doubts = self._user_effects(users, self._now(len(users)))
+        now = self._now(len(users))
+        undated = self._is_undated(self.user_pulls, users, now)
+        user_drifts, user_doubts = self._users.effects(users, now, undated)
+        item_drifts, item_doubts = self._items_now[:, undated.astype(int)]
         scores = super().scores(users)
         scores += item_drifts
         scores += user_drifts[:, None]
@@ -101,6 +100,7 @@ class Posterior(VectorScorer):
             "user_doubts": self.user_profile.doubts_at(histories.user_counts),
             "user_cuts": np.tile(self.scale.cuts, (len(histories.users), 1)),
             "user_pulls": drift.by_tick(drift.pulls) if drift else Sparse.empty(len(histories.users), TICKS),
+            "user_usual_drifts": drift.usual(drift.drifts) if drift else np.zeros(len(histories.users), np.float32),
         }
 
     def solve_items(self, new_items: Codes) -> Changes:
@@ -113,9 +113,9 @@ class Posterior(VectorScorer):
 
         places = np.full(len(data.items), -1)
         places[new_items] = np.arange(len(new_items))
-        chosen = np.flatnonzero(places[data.item_codes] >= 0)
+        chosen = np.flatnonzero((places >= 0)[data.item_codes])
         users = (np.searchsorted(data.starts, chosen, side="right") - 1).astype(np.int32)
-        drifts, _ = self._user_effects(users, data.times.seconds(chosen) if data.times else None)
+        drifts, _ = self._users.effects(users, data.times.seconds(chosen) if data.times else None)
         lows, highs = self.scale.bounds(data.values.exact(chosen), self.user_cuts, users)
         evidence = Evidence(
             rows=Rows.of(places[data.item_codes[chosen]], users, len(new_items)),
@@ -135,19 +135,25 @@ class Posterior(VectorScorer):
     def explain(self, user: int, items: Codes) -> list[Explanation]:
         """Each rating's part in the user's solved vector and present mood. What sampling adds is the remainder."""
         history = self.histories.take_users(np.array([user]))
-        solution = self._solved(history)[1]
+        drift, solution = self._solved(history)
         rated, asked = self._design[history.item_codes].astype(np.float64), self._design[items].astype(np.float64)
         weights = 1 / (solution.noises[0] * self.item_noises[history.item_codes])
-        usual = weighted_sums(activity_features(history.user_counts), self.activity_weights)[0]
+        shares, (usual,) = self._expectation.parts(history)
         targets = solution.errors + rated @ (solution.vectors[0] - usual)
-        seen = self.implicit_weights[history.item_codes] / np.sqrt(len(history.seen_by(np.zeros(1, int)).columns))
+        seen = self.implicit_weights[history.item_codes] * shares.values[: len(history), None]
         pulls = rated * (weights * targets)[:, None] + seen @ self.user_precision
         parts = np.linalg.solve((rated.T * weights) @ rated + self.user_precision, asked.T).T @ pulls.T
-        if (clock := self.user_profile.clock) and history.times and self.data.time_span:
-            parts += weights * solution.errors * clock.covariances(self.data.time_span[1], history.times.seconds())
+        undated = int(self._is_undated(self.user_pulls, np.array([user], np.int32), self._now(1))[0])
+        if drift and history.times and self.data.time_span:
+            times = history.times.seconds()
+            if undated:
+                covariances = drift.clock.drifts(drift.shares(), np.zeros(len(times), np.int32), times)[0]
+            else:
+                covariances = drift.clock.covariances(self.data.time_span[1], times)
+            parts += weights * solution.errors * covariances
 
         likings, *rest = self.outlook(Pairs.grid(np.array([user]), items))
-        starts = (asked @ usual + self.item_biases[items] + self._items_now[0][items]).astype(np.float32)
+        starts = (asked @ usual + self.item_biases[items] + self._items_now[0, undated, items]).astype(np.float32)
         ends = np.where(np.abs(likings - starts) > 1e-2, likings, starts + np.float32(1e-2))
         scores, baselines, reached = (self.scale.expected(each, *rest) for each in (likings, starts, ends))
         parts *= ((reached - baselines) / (ends - starts))[:, None]
@@ -176,13 +182,14 @@ class Posterior(VectorScorer):
         """The score, the noise and the doubt."""
         users, items = pairs.users, pairs.items
         times = self._now(len(pairs)) if pairs.times is None else pairs.times
-        user_drifts, user_doubts = self._user_effects(users, times)
-        item_drifts, item_doubts = _effects(self.item_profile, self.item_pulls, self.item_doubts, items, times)
+        undated = self._is_undated(self.user_pulls, users, times)
+        user_drifts, user_doubts = self._users.effects(users, times, undated)
+        item_drifts, item_doubts = self._items.effects(items, times, undated)
         scores = self._products(users, items) + user_drifts + item_drifts
-        scores += _or(self.user_biases, users, self.user_profile.stranger[0])
-        scores += _or(self.item_biases, items, self.item_profile.stranger[0])
-        noises = _or(self.user_noises, users, self.user_profile.noise)
-        return scores, noises * _or(self.item_noises, items, self.item_profile.noise), user_doubts + item_doubts
+        scores += own_or(self.user_biases, users, self.user_profile.stranger[0])
+        scores += own_or(self.item_biases, items, self.item_profile.stranger[0])
+        noises = own_or(self.user_noises, users, self.user_profile.noise)
+        return scores, noises * own_or(self.item_noises, items, self.item_profile.noise), user_doubts + item_doubts
 
     def _products(self, users: Codes, items: Codes) -> Floats:
         products = dot_products(self.user_vectors, np.maximum(users, 0), self.item_vectors, np.maximum(items, 0))
@@ -197,8 +204,19 @@ class Posterior(VectorScorer):
             products[(users < 0) & (items < 0)] = user @ item
         return products
 
-    def _user_effects(self, users: Codes, times: Longs | None) -> tuple[Floats, Floats]:
-        return _effects(self.user_profile, self.user_pulls, self.user_doubts, users, times)
+    def _is_undated(self, pulls: Sparse, users: Codes, times: Longs | None) -> Mask:
+        clock, span = self.user_profile.clock, self.data.time_span
+        if clock is None or span is None or times is None:
+            return np.ones(len(users), bool)
+        return clock.is_undated(pulls, users, times, span[1])
+
+    @property
+    def _users(self) -> Wandering:
+        return Wandering(self.user_profile, self.user_pulls, self.user_usual_drifts, self.user_doubts)
+
+    @property
+    def _items(self) -> Wandering:
+        return Wandering(self.item_profile, self.item_pulls, self.item_usual_drifts, self.item_doubts)
 
     def _cuts(self, users: Codes) -> tuple[Floats, Array]:
         if users.min(initial=0) >= 0:
@@ -211,20 +229,26 @@ class Posterior(VectorScorer):
     def _solved(self, histories: Interactions) -> tuple[Drift | None, Solution]:
         profile, items = self.user_profile, histories.item_codes.astype(np.int32)
         times = histories.times.seconds() if histories.times else self._now(len(histories))
-        rows, drift = in_time(histories.user_codes, items, len(histories.users), profile.clock, times)
-        drifts, _ = _effects(self.item_profile, self.item_pulls, self.item_doubts, items, times)
+        users = histories.user_codes.view(np.int32)
+        rows, drift = in_time(users, items, len(histories.users), profile.clock, times)
+        undated = self._is_undated(drift.by_tick(drift.pulls), users, times) if drift else None
+        drifts, _ = self._items.effects(items, times, undated)
         lows, highs = self.scale.bounds(histories.values.exact(), self.scale.cuts[None], 0)
         offsets = self.item_biases[items] + drifts
         evidence = Evidence(
             rows=rows, design=self._design, other_roots=self._item_roots, offsets=offsets, lows=lows, highs=highs
         )
-        means = prior_means(histories, self.activity_weights, self.implicit_weights)
+        means = self._expectation.means(histories)
         prior = (means, self.user_precision, profile.noise, USER_NOISE.evenness, profile.doubts_at(rows.counts))
         return drift, newcomers.solve(evidence, *prior, drift)
 
     @cached_property
     def _cuts_and_strangers(self) -> Floats:
         return np.vstack([self.user_cuts, self.scale.cuts])
+
+    @derived
+    def _expectation(self) -> Expectation:
+        return Expectation.of(self.data, self.activity_weights, self.implicit_weights)
 
     @derived
     def _design(self) -> Floats:
@@ -235,9 +259,10 @@ class Posterior(VectorScorer):
         return self.item_noises**-0.5
 
     @derived
-    def _items_now(self) -> tuple[Floats, Floats]:
-        items = np.arange(len(self.item_biases), dtype=np.int32)
-        return _effects(self.item_profile, self.item_pulls, self.item_doubts, items, self._now(len(items)))
+    def _items_now(self) -> Floats:
+        """The items' drifts and their doubts, each at the last time and at an unknown one."""
+        items, now = np.arange(len(self.item_biases), dtype=np.int32), self._now(len(self.item_biases))
+        return np.stack([self._items.effects(items, times) for times in (now, None)], axis=1)
 
 
 def take_biases(vectors: Floats) -> Floats:
@@ -250,18 +275,3 @@ def take_biases(vectors: Floats) -> Floats:
 def precision_of(covariance: Array) -> Floats:
     """The inverse, padded to whole lanes. Directions that the covariance lacks get a little, to keep it finite."""
     return in_square(np.linalg.inv(covariance + 1e-4 * covariance.diagonal().max() * np.eye(len(covariance))), 1)
-
-
-def _or(values: Floats, rows: Codes, stranger: float) -> Floats:
-    return np.where(rows >= 0, values[rows], np.float32(stranger))
-
-
-def _effects(
-    profile: Profile, pulls: Sparse, doubts: Floats, rows: Codes, times: Longs | None
-) -> tuple[Floats, Floats]:
-    """One side's drift at these times, and all of its doubt."""
-    doubts = _or(doubts, rows, profile.doubts[0])
-    if profile.clock is None or times is None:
-        return np.zeros(len(rows), np.float32), doubts
-    drifts, drift_doubts = profile.clock.drifts(pulls, rows, times)
-    return drifts, doubts + drift_doubts

@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import Floats, Longs
+from penchant.arrays import Codes, Floats, Longs, Mask
 from penchant.models.bayes.average import SideAverage
 from penchant.models.bayes.drift import Clock
 from penchant.models.bayes.newcomers import of_a_stranger
 from penchant.records import Record, expect, floats
+from penchant.sparse import Sparse
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,3 +45,29 @@ class Profile(Record):
     def check(self) -> None:
         super().check()
         expect(len(self.counts) and self.noise > 0, "a profile is empty")
+
+
+@dataclass(frozen=True)
+class Wandering:
+    """What one side adds to a liking through time."""
+
+    profile: Profile
+    pulls: Sparse
+    usual_drifts: Floats
+    doubts: Floats
+
+    def effects(self, rows: Codes, times: Longs | None, undated: Mask | None = None) -> tuple[Floats, Floats]:
+        """Each row's drift at its time, and all of its doubt. A row may be -1."""
+        clock, doubts = self.profile.clock, own_or(self.doubts, rows, self.profile.doubts[0])
+        drifts = own_or(self.usual_drifts, rows, 0)
+        if clock is None:
+            return drifts, doubts
+        drift_doubts = np.full_like(doubts, clock.variances.sum())
+        if times is not None and (undated is None or not undated.all()):
+            dated = slice(None) if undated is None else ~undated
+            drifts[dated], drift_doubts[dated] = clock.drifts(self.pulls, rows[dated], times[dated])
+        return drifts, doubts + drift_doubts
+
+
+def own_or(values: Floats, rows: Codes, stranger: float) -> Floats:
+    return np.where(rows >= 0, values[rows], np.float32(stranger))
