@@ -8,42 +8,49 @@ import tempfile
 import time
 from pathlib import Path
 
+from penchant.registry import BUILT_IN
+
 
 def measured(*arguments):
-    """Seconds and peak resident MiB, mapped pages included, or the command's last words if it refused."""
+    """Seconds and peak resident MiB, mapped pages included, and the command's last words if it failed."""
     with tempfile.TemporaryFile("w+") as messages:
-        began = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "penchant", *map(str, arguments)], stderr=messages)
+        command, began = [sys.executable, "-m", "penchant", *map(str, arguments)], time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=messages)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         messages.seek(0)
-        said = messages.read().splitlines()
-    return f"{seconds:.1f} | {usage.ru_maxrss / 1024:.0f} | {said[-1] if status and said else status or ''}"
+        said = messages.read().splitlines() or [f"status {status}"]
+    return seconds, usage.ru_maxrss / 1024, said[-1] if status else ""
+
+
+def run(millions, job, *arguments):
+    seconds, memory, refusal = measured(*arguments)
+    print(f"| {millions} | {job} | {seconds:.2f} | {memory:.0f} | {refusal} |", flush=True)
+    return not refusal
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="keeps the data between runs: about 3 GB for 100 million")
     parser.add_argument("--millions", type=int, nargs="+", default=[1, 10, 100])
-    parser.add_argument("-m", "--model", action="append", help="NAME[,KEY=VALUE]...; by default svd with 20 epochs")
+    parser.add_argument("-m", "--model", action="append", help="NAME[,KEY=VALUE]...; by default every model")
     parser.add_argument("--lists", action="store_true", help="also list ten items for everyone")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     print("| Millions | Job | Seconds | Peak MiB | Refusal |\n|---|---|---|---|---|")
     for millions in options.millions:
         text, prepared, model = (options.folder / f"{millions}m{suffix}" for suffix in ("", ".prepared", ".penchant"))
-        jobs = {}
         if not text.exists():
-            jobs["simulate"] = ("simulate", "--ratings", millions * 10**6, "--layout", "prize", "-o", text)
+            run(millions, "simulate", "simulate", "--ratings", millions * 10**6, "--layout", "prize", "-o", text)
         if not prepared.exists():
-            jobs["prepare"] = ("prepare", text, "-o", prepared)
-        for spec in options.model or ["svd,epochs=20"]:
+            run(millions, "prepare", "prepare", text, "-o", prepared)
+        for spec in options.model or BUILT_IN:
             name, *assignments = spec.split(",")
-            jobs[spec] = ("train", prepared, "-m", name, *(f"--set={each}" for each in assignments), "-o", model)
-            if options.lists:
-                jobs[f"top 10 for everyone, {name}"] = ("recommend", model, "--all", "-o", options.folder / "lists.csv")
-        for job, arguments in jobs.items():
-            print(f"| {millions} | {job} | {measured(*arguments)} |", flush=True)
+            settings = (f"--set={each}" for each in assignments)
+            if run(millions, spec, "train", prepared, "-m", name, *settings, "-o", model):
+                run(millions, f"{spec}: one list", "recommend", model, "--user", 1)
+                if options.lists:
+                    run(millions, f"{spec}: all lists", "recommend", model, "--all", "-o", options.folder / "lists.csv")
 
 
 if __name__ == "__main__":
