@@ -100,7 +100,7 @@ def test_the_command_takes_a_model_file_and_borrows_its_titles(cli, tmp_path):
     assert "<h1>m</h1>" in page.read_text("utf-8")
     assert "<td>Heat" in page.read_text("utf-8")
     assert "DATA" in cli("report", "--model", "svd", "-o", page, fails=True).err
-    assert "would be lost" in cli("report", data, "--model", model, "-o", model, fails=True).err
+    assert "would destroy the model" in cli("report", data, "--model", model, "-o", model, fails=True).err
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,21 @@ def test_the_output_files_name_sets_its_format(cli, model, tmp_path, name, read)
     assert read(tmp_path / name).shape == (6, 6)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tune b.csv -m svd",
+        "evaluate b.csv -m svd --format table",
+        "report b.csv",
+        "predict m b.csv --layout prize",
+    ],
+)
+def test_results_never_replace_a_model(cli, model, monkeypatch, command):
+    monkeypatch.chdir(model.parent)
+    assert "would destroy the model" in cli(*command.split(), "-o", model, fails=True).err
+    assert penchant.load(model).model.name == "svd"
+
+
 def test_filters_take_ids_or_files(cli, model, tmp_path):
     (tmp_path / "stock.txt").write_text("50\n10\nnew\n")
     for options in (("--in-stock", tmp_path / "stock.txt"), ("--allow", "10,50"), ("--deny", 40)):

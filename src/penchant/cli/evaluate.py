@@ -13,11 +13,12 @@ from penchant.cli.options import (
     Seed,
     Settings,
     Threads,
+    check_output,
     executor_at,
     parse_settings,
 )
 from penchant.errors import SettingError, did_you_mean
-from penchant.files import check_writable, replacing
+from penchant.files import replacing
 
 if TYPE_CHECKING:
     from penchant.models.model import Model
@@ -68,7 +69,7 @@ def evaluate(
 
     chosen = _with_settings([_named(name) for name in models or [registry.DEFAULT_MODEL]], parse_settings(settings))
     if output:
-        check_writable(output)
+        check_output(output)
     for_people = format == "table" or (format is None and output is None)
     interactions = read(data)
     with executor_at(cluster) as executor:

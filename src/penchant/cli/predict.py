@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from penchant.cli.options import Format, ModelFile, Output, load_model
+from penchant.cli.data_options import Reader, reads_pairs
+from penchant.cli.options import Format, ModelFile, Output, check_output, load_model
 from penchant.errors import DataError, SettingError
 from penchant.files import replacing
 from penchant.reporting import counted, notice
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+@reads_pairs
 def predict(
+    read: Reader,
     model: ModelFile,
     pairs: Annotated[str, typer.Argument(metavar="PAIRS", help="A file of users and items, and perhaps times.")],
     interval: Annotated[float | None, typer.Option(help="Add bounds that hold this share of ratings: 0.9.")] = None,
@@ -27,10 +30,15 @@ def predict(
 ) -> None:
     """Predict a rating or score for each pair, in the order given."""
     from penchant.cli.output import emit
+    from penchant.data.read import read_pairs
 
     if layout == "prize" and (format or interval is not None):
         raise SettingError("--layout prize writes one number a row. Leave out --format and --interval.")
-    predictions = load_model(model).predict(pairs, interval=interval)
+    if output:
+        check_output(output)
+    predictions = load_model(model).predict(
+        read_pairs(pairs, **read.options) if read.options else pairs, interval=interval
+    )
     if fallbacks := int(predictions["fallback"].sum()):
         notice(f"{counted(fallbacks, 'pair')} of {len(predictions):,} got a fallback, for an unknown user or item.")
     if layout == "prize":

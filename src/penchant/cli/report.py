@@ -6,9 +6,8 @@ import typer
 
 from penchant import registry
 from penchant.cli.data_options import Reader, reads_data
-from penchant.cli.options import Seed, Settings, Threads, load_model, parse_settings
+from penchant.cli.options import Seed, Settings, Threads, check_output, load_model, parse_settings
 from penchant.errors import SettingError, did_you_mean
-from penchant.files import check_writable
 from penchant.reporting import remark
 
 
@@ -43,7 +42,7 @@ def report(
     from penchant.data.read import options_like
     from penchant.report import write
 
-    target = check_writable(output)
+    check_output(output)
     chosen: Any = None
     like: dict[str, Any] = {}
     if model in registry.model_names():
@@ -54,8 +53,6 @@ def report(
         if not Path(model).exists():
             hint = did_you_mean(model, registry.model_names())
             raise SettingError(f"There is no model file or model named {model!r}. {hint}")
-        if target.exists() and target.samefile(model):
-            raise SettingError(f"{model} is the model, and would be lost. Give -o another name.")
         chosen = load_model(Path(model))
         like = options_like(chosen.data) | {"exclude_items": list(chosen.data.excluded) or None}
     interactions = read(chosen.data) if data is None else read(data, **like)

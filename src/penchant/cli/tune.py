@@ -6,9 +6,18 @@ import typer
 
 from penchant import registry
 from penchant.cli.data_options import DataSource, Reader, reads_data
-from penchant.cli.options import ClusterAddress, Count, Format, Seed, Settings, Threads, executor_at, parse_settings
+from penchant.cli.options import (
+    ClusterAddress,
+    Count,
+    Format,
+    Seed,
+    Settings,
+    Threads,
+    check_output,
+    executor_at,
+    parse_settings,
+)
 from penchant.errors import SettingError
-from penchant.files import check_writable
 from penchant.reporting import remark
 
 
@@ -51,7 +60,7 @@ def tune(
     for name in fixed.keys() & space.keys():
         raise SettingError(f"{name} is in both --set and --try. Either fix it or search it.")
     start = registry.model(model, **fixed)
-    if output and (not check_writable(output).exists() or output.is_file()):
+    if output and (not check_output(output).exists() or output.is_file()):
         journal = journal or output.with_name(f"{output.name}.journal")
     with executor_at(cluster) as executor:
         tuned = search_settings(

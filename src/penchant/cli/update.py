@@ -4,9 +4,10 @@ import typer
 
 from penchant.cli.data_options import Reader, reads_data
 from penchant.cli.options import ModelFile, ModelOutput, Seed, Threads, load_model
-from penchant.errors import SettingError, require_extra
+from penchant.errors import SettingError
 from penchant.files import check_writable
 from penchant.reporting import counted, remark
+from penchant.serve import require_store
 
 if TYPE_CHECKING:
     from penchant.data.interactions import Interactions
@@ -21,7 +22,7 @@ def with_feedback(data: "Interactions", store: str | None) -> tuple["Interaction
     """The data as `--feedback` changes it, and the marks that a model trained on it must carry."""
     if store is None:
         return data, {}
-    _require_store()
+    require_store()
     from penchant.serve.learning import data_with_feedback
 
     return data_with_feedback(data, store)
@@ -47,14 +48,10 @@ def update(
 
         new = new.update(read(data, **options_like(old.data)), threads=threads)
     if feedback is not None:
-        _require_store()
+        require_store()
         from penchant.serve.learning import model_with_feedback
 
         new = model_with_feedback(new, feedback, threads=threads)
     new.save(output)
     users, items = (after - before for after, before in zip(new.data.shape, old.data.shape, strict=True))
     remark(f"Saved {output}, with {counted(users, 'new user')} and {counted(items, 'new item')}.")
-
-
-def _require_store() -> None:
-    require_extra("serve", "--feedback", "sqlalchemy", "alembic")

@@ -14,7 +14,7 @@ from penchant.data.readers.tables import resolved, whole_table
 from penchant.data.readers.times import parse_times
 from penchant.errors import DataError, SettingError, did_you_mean
 from penchant.reporting import counted, notice
-from penchant.serve import require_server
+from penchant.serve import require_store
 from penchant.serve.experiments.design import completed_shares
 
 Outcomes = tuple[pl.DataFrame, dict[str, float]]
@@ -56,7 +56,7 @@ def read_outcomes(
 
 
 def _from_store(location: str, name: str | None) -> Outcomes:
-    require_server()
+    require_store()
     from penchant.serve.store import Store
 
     with closing(Store(location, create=False)) as store:
