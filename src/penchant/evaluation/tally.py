@@ -42,9 +42,8 @@ class Tally:
         used = self.weights > 0
         if used.sum() < 2:
             return None
-        draws = _draws(int(used.sum()))
-        means = draws @ self.totals[used] / (draws @ self.weights[used])
-        low, high = np.quantile(means, [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2])
+        totals, weights = np.stack([self.totals[used], self.weights[used]]) @ _draws(int(used.sum())).T
+        low, high = np.quantile(totals / weights, [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2])
         return float(low), float(high)
 
     def p_value(self, other: "Tally") -> float:
@@ -60,4 +59,4 @@ def _draws(groups: int) -> Array:
     """How many times each resample takes each group."""
     rng = generator(0, GROUPS, 0)
     counts = [np.bincount(rng.integers(groups, size=groups), minlength=groups) for _ in range(_RESAMPLES)]
-    return np.array(counts, np.uint8)
+    return np.array(counts, np.float64)

@@ -136,6 +136,10 @@ def _name_points(chart: Chart, axes: Axes, points: Doubles, names: list[str]) ->
         chart.draw_without_rendering()
         taken: list[Bbox] = []
         for point, name in zip(points[: 3 * _MOST_LABELS], names, strict=False):
+            # Measuring text is slow, so first see whether the place above the point is free at all.
+            across, up = axes.transData.transform(point)
+            if len(taken) == _MOST_LABELS or Bbox.from_bounds(across, up + 10, 1, 1).count_overlaps(taken):
+                continue
             text = axes.annotate(
                 label(name, 34), tuple(point), (0, 6), textcoords="offset points", ha="center", color=INK, size=9
             )
@@ -143,8 +147,9 @@ def _name_points(chart: Chart, axes: Axes, points: Doubles, names: list[str]) ->
             box = text.get_window_extent()
             if box.x0 < axes.bbox.x0 or box.x1 > axes.bbox.x1:
                 text.set_horizontalalignment("left" if box.x0 < axes.bbox.x0 else "right")
-            box = text.get_window_extent().padded(3, 5)
-            if len(taken) == _MOST_LABELS or box.count_overlaps(taken):
+                box = text.get_window_extent()
+            box = box.padded(3, 5)
+            if box.count_overlaps(taken):
                 text.remove()
             else:
                 text.set_bbox({"facecolor": "white", "alpha": 0.65, "linewidth": 0, "pad": 0.5})
