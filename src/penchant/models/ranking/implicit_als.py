@@ -16,6 +16,8 @@ from penchant.models.settings import setting
 from penchant.models.workers import HERE, Workers
 
 _CLOSING_STEPS = 4
+_PENALTY_SCALE = 1.2
+_FACTORS, _FACTORS_WHEN_QUICK, _QUICK_ROWS = 64, 96, 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +28,9 @@ class ImplicitALS(Model):
     rates = False
     ranks = True
 
-    factors: int = setting(64, "The length of each user's and item's vector.", low=1, high=4096, search=(16, 256))
+    factors: int | None = setting(
+        None, "The length of each user's and item's vector.", low=1, high=4096, search=(16, 256)
+    )
     epochs: int = setting(10, "Sweeps over the items and the users.", low=1, search=(5, 20))
     confidence: float = setting(
         3.0, "How many items that were not picked weigh as much as one that was.", low=0.01, search=(1, 100)
@@ -37,19 +41,21 @@ class ImplicitALS(Model):
     steps: int = setting(1, "Conjugate-gradient steps in each solve.", low=1)
 
     def train(self, data: Interactions, run: Run) -> PickScorer:
-        vectors = 4 * padded(self.factors) * (len(data.users) + len(data.items))
+        factors = self.factors or (_FACTORS_WHEN_QUICK if len(data) < _QUICK_ROWS else _FACTORS)
+        vectors = 4 * padded(factors) * (len(data.users) + len(data.items))
         run.reserve(3 * vectors + run.workers.sweeper_bytes(data), "Set factors lower, or use --cluster.")
-        recency = chosen_recency(data, run, lambda sample: self._fit(sample, run, HERE, 0.0), self.recency)
-        scorer = self._fit(data, run, run.workers, recency)
+        recency = chosen_recency(data, run, lambda sample: self._fit(sample, run, HERE, factors, 0.0), self.recency)
+        scorer = self._fit(data, run, run.workers, factors, recency)
         return replace(scorer, **scorer.solve_users(run.workers)) if recency else scorer
 
-    def _fit(self, data: Interactions, run: Run, workers: Workers, recency: float) -> PickScorer:
+    def _fit(self, data: Interactions, run: Run, workers: Workers, factors: int, recency: float) -> PickScorer:
         """With a recency, the users are left to be solved from their faded histories."""
         preference = Preference.of(data, count_weight=self.count_weight, recency=recency)
         sweep = workers.sweeper(data, preference.positives)
-        background, penalty = 1 / self.confidence, usual_penalty(data) if self.penalty is None else self.penalty
-        users = random_vectors(run.rng(), len(data.users), self.factors, 0.1 / self.factors**0.5)
-        items = aligned_zeros(len(data.items), padded(self.factors))
+        background = 1 / self.confidence
+        penalty = _PENALTY_SCALE * usual_penalty(data) if self.penalty is None else self.penalty
+        users = random_vectors(run.rng(), len(data.users), factors, 0.1 / factors**0.5)
+        items = aligned_zeros(len(data.items), padded(factors))
         for epoch in run.epochs(self.epochs, state=(users, items)):
             sweep("items", partial(Background.of(users, background, penalty).improve, steps=self.steps), (items,))
             # The last users are solved closely, so that fold-in and explanations agree with them.

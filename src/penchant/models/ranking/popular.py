@@ -5,17 +5,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from penchant.arrays import Codes, Floats
-from penchant.data.interactions import Interactions
+from penchant.arrays import LANES, Codes, Floats, Mask
+from penchant.data.interactions import CHUNK_ROWS, Interactions
 from penchant.data.lines import DAY
 from penchant.data.pairs import Pairs
 from penchant.models.generic import Explanation
 from penchant.models.model import Model
 from penchant.models.ranking.recency import LatestRows
 from penchant.models.run import Run
-from penchant.models.scorer import Changes, Scorer
+from penchant.models.scorer import Changes, Scorer, derived
 from penchant.models.settings import setting
+from penchant.models.shapes.vectors import ItemPanels
 from penchant.records import expect, floats
+from penchant.sparse import Sparse
+
+_BYTES_PER_CHUNK_ROW = 40
 
 
 def faded_shares(data: Interactions, half_life: float) -> Floats:
@@ -60,6 +64,9 @@ class PopularityScorer(Scorer):
     def scores(self, users: Codes) -> Floats:
         return np.tile(self.shares, (len(users), 1))
 
+    def top(self, users: Codes, n: int, allowed: Mask, skipped: Sparse) -> tuple[Codes, Floats]:
+        return self._panels.top(np.zeros((len(users), LANES), np.float32), n, allowed, skipped)
+
     def solve_items(self, new_items: Codes) -> Changes:
         shares = self.shares.copy()
         shares[new_items] = faded_shares(self.data, self.half_life)[new_items]
@@ -76,6 +83,11 @@ class PopularityScorer(Scorer):
         super().check()
         expect(self.half_life >= 0, "the half-life is not valid")
 
+    @derived
+    def _panels(self) -> ItemPanels:
+        """Vectors of zeros, with the shares as biases: the search then stops just past the most popular."""
+        return ItemPanels.of(np.zeros((len(self.shares), LANES), np.float32), self.shares, 0.0)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Popular(Model):
@@ -90,6 +102,7 @@ class Popular(Model):
     )
 
     def train(self, data: Interactions, run: Run) -> PopularityScorer:
+        run.reserve(_BYTES_PER_CHUNK_ROW * min(len(data), CHUNK_ROWS), "Set PENCHANT_MEMORY_GIB higher.")
         half_life = self.half_life if data.times else 0.0
         if half_life is None and (held := LatestRows.draw(data, run.rng())):
             tried = [usual_age(data) * share for share in (0, 2, 1 / 2, 1 / 8, 1 / 32)]

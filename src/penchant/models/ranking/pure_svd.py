@@ -19,7 +19,7 @@ from penchant.sparse import Sparse
 from penchant.threads import over_spans, row_spans, using_threads
 
 _MOST_FACTORS_UNASKED = 32
-_ITEMS_PER_FACTOR = 16
+_ITEMS_PER_FACTOR, _PICKS_PER_SQUARED_FACTOR = 16, 200
 _WORTH_THREADS, _MOST_PARTS = 1 << 18, 32
 _TOLERANCE = 1e-5
 
@@ -37,8 +37,7 @@ class PureSVD(Model):
     recency: float | None = recency_setting()
 
     def train(self, data: Interactions, run: Run) -> PickScorer:
-        # With nearly as many factors as items, each history would project onto itself and say nothing new.
-        factors = self.factors or int(np.clip(min(data.shape) // _ITEMS_PER_FACTOR, 1, _MOST_FACTORS_UNASKED))
+        factors = self.factors or _usual_factors(data)
         vectors = padded(factors) * (4 * len(data.users) + 40 * len(data.items))
         run.reserve(8 * len(data) + vectors, "Set factors lower, or use implicit-als with --cluster.")
 
@@ -50,6 +49,12 @@ class PureSVD(Model):
             return replace(blank, **blank.solve_users())
 
         return fit(data, chosen_recency(data, run, fit, self.recency))
+
+
+def _usual_factors(data: Interactions) -> int:
+    """Nothing shrinks the vectors, so with too many for the items or the picks, a history projects onto itself."""
+    supported = min(min(data.shape) / _ITEMS_PER_FACTOR, (len(data) / _PICKS_PER_SQUARED_FACTOR) ** 0.5)
+    return int(np.clip(supported, 1, _MOST_FACTORS_UNASKED))
 
 
 def _singular_vectors(picks: Sparse, rank: int, run: Run) -> Doubles:
