@@ -5,17 +5,19 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from penchant.arrays import Doubles
+from penchant.arrays import Array, Doubles
 from penchant.errors import DataError, SettingError
 from penchant.records import Record, all_finite, doubles
 from penchant.sparse import Sparse
-from penchant.threads import threaded_blas, using_threads
+from penchant.threads import over_spans, row_spans, spans, threaded_blas, using_threads
 
 Method = Literal["auto", "exact", "lanczos", "randomized"]
 
 _EXACT_WORK = 1 << 28
 """Below this many multiplications, the whole decomposition is quicker than finding a part of it."""
 _MOST_DENSE_CELLS = 1 << 28
+_ENTRIES_AT_ONCE = 1 << 16
+_ROUNDS = 4
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -133,23 +135,48 @@ def _leading(matrix: Any, rank: int, method: Method, seed: int) -> Decomposition
     squares = float(np.einsum("i,i->", entries, entries, dtype=np.float64))
     if not squares:
         return _oriented(np.zeros((matrix.shape[0], rank)), np.zeros(rank), np.eye(rank, matrix.shape[1]), 0.0)
-    if method == "randomized":
-        from sklearn.utils.extmath import randomized_svd
-
-        # SciPy's own BLAS may have been loaded only now, and so has no limit yet.
-        with using_threads(None):
-            basis = randomized_svd(matrix, rank, n_iter=4, random_state=seed % (1 << 32))[2]
-    else:
+    if (basis := _from_random_block(matrix, rank, seed) if method == "randomized" else None) is None:
         from scipy.sparse.linalg import svds
 
         start = np.random.default_rng(seed).standard_normal(min(matrix.shape))
+        # SciPy's own BLAS may have been loaded only now, and so has no limit yet.
         with using_threads(None):
             basis = svds(matrix.astype(np.float64, copy=False), rank, v0=start)[2]
     # Taking the weights by projection makes the error exact, however nearly the basis was found.
-    weights = np.asarray(matrix @ basis.T, np.float64)
+    weights = np.asarray(_product(matrix, basis.T), np.float64)
     values = np.linalg.norm(weights, axis=0)
     order = np.argsort(-values, kind="stable")
     return _oriented(weights[:, order], values[order], basis[order], max(squares - values @ values, 0) ** 0.5)
+
+
+def _from_random_block(matrix: Any, rank: int, seed: int) -> Array | None:
+    """The basis by subspace iteration (Halko, Martinsson and Tropp 2011), unless rounding would hide its last rows."""
+    from scipy.linalg import lu, qr
+
+    is_wide = matrix.shape[0] < matrix.shape[1]
+    turned = matrix.T if isinstance(matrix, np.ndarray) else matrix.T.tocsr()
+    tall, wide = (turned, matrix) if is_wide else (matrix, turned)
+    width = min(rank + max(10, rank // 4), wide.shape[0])
+    block = np.random.default_rng(seed).standard_normal((wide.shape[0], width), matrix.dtype)
+    with using_threads(None):
+        for left in reversed(range(_ROUNDS)):
+            block = _product(wide, _product(tall, block))
+            # Triangular factors keep the columns apart for less than it costs to put them at right angles.
+            block = (lu(block, True, check_finite=False) if left else qr(block, mode="economic", check_finite=False))[0]
+        image = _product(tall, block)
+        squares, turns = np.linalg.eigh(image.T @ image)
+        squares, turns = squares[-rank:], turns[:, -rank:]
+        if squares[0] <= squares[-1] * np.finfo(matrix.dtype).eps ** 0.5:
+            return None
+        return np.asarray(image @ (turns / np.sqrt(squares)) if is_wide else block @ turns).T
+
+
+def _product(matrix: Any, dense: Array) -> Array:
+    """On all threads, in pieces that depend on the matrix alone."""
+    dense = np.ascontiguousarray(dense)
+    height, is_dense = matrix.shape[0], isinstance(matrix, np.ndarray)
+    rows = spans(height, _ENTRIES_AT_ONCE // 64) if is_dense else row_spans(matrix.indptr, _ENTRIES_AT_ONCE)
+    return np.concatenate(over_spans(lambda first, last: matrix[first:last] @ dense, rows))
 
 
 def _oriented(weights: Doubles, values: Doubles, basis: Doubles, error: float) -> Decomposition:

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import penchant
-from penchant.data import merging, splicing
+from penchant.data import columns, merging, splicing
 from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
 from penchant.data.lines import Lines
@@ -132,6 +132,14 @@ def test_a_slice_of_users_is_a_view_of_their_rows():
     assert view.to_frame().equals(copy.to_frame())
     assert np.shares_memory(view.item_codes, data.item_codes)
     np.testing.assert_equal(view.log.columns, copy.log.columns)
+
+
+def test_the_kernel_counts_as_numpy_does(monkeypatch):
+    monkeypatch.setattr(columns, "_PIECE_ROWS", 100)
+    monkeypatch.setattr(columns, "_WORTH_A_KERNEL", 0)
+    data = made_up(np.random.default_rng(0), "ratings", 3000, 40, [1, 2, 4, 5], None)
+    liked = data.item_codes[data.values.exact() >= 4]
+    np.testing.assert_allclose(data.liked_shares, np.bincount(liked) / 40)
 
 
 def test_ids_are_found_alike_before_and_after_they_are_indexed():

@@ -201,6 +201,15 @@ def test_a_simulated_column_labels_the_data(saved):
     assert not read(saved("user,item,rating,simulated\n1,2,3,false\n")).simulated
 
 
+def test_predict_takes_the_options_that_its_messages_name(saved, cli, tmp_path):
+    penchant.model("item-mean").fit(saved(B)).save(tmp_path / "m")
+    pairs = saved("who,item,date\n1,20,01/02/2024\n", "pairs.csv")
+    assert "--user-column" in cli("predict", tmp_path / "m", pairs, fails=True).err
+    assert "--date-order" in cli("predict", tmp_path / "m", pairs, "--user-column", "who", fails=True).err
+    outcome = cli("predict", tmp_path / "m", pairs, "--user-column", "who", "--date-order", "dmy", "--format", "csv")
+    assert outcome.out.splitlines()[1].startswith("1,20,")
+
+
 def test_pairs_keep_every_row_in_order(saved):
     pairs = read_pairs(saved("item,user,date\n9,2.0,1970-01-02\n\n9,2.0,\n7,,1970-01-01\n"))
     assert pairs.rows() == [("2", "9", 86_400), ("2", "9", None), (None, "7", 0)]

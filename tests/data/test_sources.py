@@ -177,6 +177,13 @@ def test_the_prizes_files(saved, small_blocks):
     assert read_pairs(saved("1:\r\n30,1970-01-02\r\n\r\n")).rows() == [("30", "1", 86_400)]
 
 
+def test_lists_and_objects_in_json_lines(saved):
+    line = {"user": 1, "item": "007", "images": [{"w": 1}], "style": {"a": "b"}, "rating": 4.5}
+    assert read(saved(json.dumps(line) + "\n")).to_frame().rows() == [("1", "007", 4.5)]
+    data = read([(1, 2)], items=saved('{"item": 2, "tags": ["a", "b"]}\n'))
+    assert data.item_details["tags"].to_list() == [["a", "b"]]
+
+
 def test_half_a_character_in_json_is_a_plain_error(saved):
     with pytest.raises(PenchantError, match="half a character"):
         read(saved('{"user": 1, "item": 2, "\\ud800": 3}\n'))

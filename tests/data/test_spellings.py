@@ -117,6 +117,22 @@ def test_times_in_their_usual_spellings(text):
     assert parse_times(pl.Series("time", [text, None, "n/a"])).to_list() == [moment, None, None]
 
 
+@given(
+    moments=st.lists(st.datetimes(datetime(1971, 1, 1), datetime(2068, 1, 1)), max_size=8),
+    date=st.sampled_from(["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%d %b %Y"]),
+    clock=st.sampled_from([" %H:%M:%S", "T%H:%M:%S.%f", " %I:%M:%S %p"]),
+    zone=st.sampled_from([("", 0), ("Z", 0), (" UTC", 0), ("+05:30", 19_800), (" -0800", -28_800), ("+01", 3600)]),
+)
+def test_a_column_of_times_is_read_back(moments, date, clock, zone):
+    moments = [*moments, datetime(2024, 1, 31, 0, 5)]
+    expected = [moment.replace(microsecond=0, tzinfo=UTC).timestamp() - zone[1] for moment in moments]
+    assert parse_times(pl.Series([moment.strftime(date + clock) + zone[0] for moment in moments])).to_list() == expected
+
+
+def test_a_short_year_among_long_ones_is_of_our_time():
+    assert parse_times(pl.Series(["1/31/1970", "1/2/70"])).to_list() == [30 * 86_400, 86_400]
+
+
 def test_a_date_and_a_time_of_day_in_two_columns(saved):
     data = read(saved("Date,Time,user,item\n1970-01-02,1:00 PM,a,x\n1970-01-02,,a,y\n"))
     assert data.to_frame()["time"].to_list() == [86_400 + 13 * 3600, 86_400]

@@ -68,20 +68,32 @@ def _refuse_to_overwrite(sources: Iterable[Any], output: Any) -> None:
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command all the reading options. It receives them as its first parameter, a `Reader`."""
+    return _with_options(command, tuple(_OPTIONS))
 
+
+def reads_pairs(command: Callable[..., None]) -> Callable[..., None]:
+    """`reads_data`, with only the options that bear on a table of users, items and times."""
+    return _with_options(command, ("user_column", "item_column", "time_column", "date_order", "grid", "sheet", "query"))
+
+
+def _with_options(command: Callable[..., None], names: tuple[str, ...]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_reader(**arguments: Any) -> None:
-        typed = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+        typed = {name: value for name in names if (value := arguments.pop(name)) is not None}
         if "exclude_items" in typed:
             typed["exclude_items"] = item_ids(typed["exclude_items"])
-        sources = (*map(arguments.get, ("data", "file", "test")), *typed.get("items", ()), *typed.get("users", ()))
+        sources = (
+            *map(arguments.get, ("data", "file", "test", "pairs")),
+            *typed.get("items", ()),
+            *typed.get("users", ()),
+        )
         _refuse_to_overwrite(sources, arguments.get("output"))
         command(Reader(typed), **arguments)
 
     own = list(inspect.signature(command).parameters.values())[1:]
     added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _OPTIONS.items()
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_OPTIONS[name])
+        for name in names
     ]
     with_reader.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
     with_reader.__annotations__ = {each.name: each.annotation for each in own + added}

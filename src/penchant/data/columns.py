@@ -18,7 +18,8 @@ ALL = slice(None)
 _COMPARED_LEVELS = 12
 _SAMPLE = 10_000
 _CACHED_ROWS = 1 << 17
-_PIECE_ROWS = 1 << 22
+_PIECE_ROWS = 1 << 20
+_WORTH_A_KERNEL = 1 << 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +99,25 @@ def pieces_of(column: Array) -> Iterator[Array]:
     for first, last in spans(len(column), _PIECE_ROWS):
         yield column[first:last]
         release(column[first:last])
+
+
+def tally(codes: Narrow, size: int, grades: Narrow | None = None, least: int = 0) -> Longs:
+    """How often each code occurs. With `grades`, only the rows whose grade is at least `least` count."""
+
+    def count(first: int, last: int) -> Longs:
+        piece, graded = codes[first:last], (codes if grades is None else grades)[first:last]
+        if len(codes) >= _WORTH_A_KERNEL:
+            from penchant.kernels.tallies import count_codes
+
+            counts = count_codes(piece, size, graded, least)
+        else:
+            counts = np.bincount(piece[graded >= least] if least else piece, minlength=size)
+        release(piece)
+        release(graded)
+        return counts
+
+    pieces = spans(len(codes), max(_PIECE_ROWS, 16 * size))
+    return sum(over_spans(count, pieces), np.zeros(size, np.int64))
 
 
 def extremes(column: Array) -> tuple[int, int]:

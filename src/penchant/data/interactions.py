@@ -10,7 +10,7 @@ import polars as pl
 
 from penchant.arrays import Array, Doubles, Floats, Indices, Longs, Mask, Narrow, gather_runs, narrowest, starts_from
 from penchant.data.catalogue import Catalogue
-from penchant.data.columns import Rows, Times, Values, check_codes, extremes
+from penchant.data.columns import Rows, Times, Values, check_codes, extremes, tally
 from penchant.data.ids import Ids
 from penchant.data.lines import Kind, Lines
 from penchant.records import Record, expect
@@ -102,12 +102,12 @@ class Interactions(Record):
 
     @cached_property
     def item_counts(self) -> Longs:
-        return _tally(self.item_codes, len(self.items))
+        return tally(self.item_codes, len(self.items))
 
     @cached_property
     def level_counts(self) -> Longs:
         """How many rows have each of `values.levels`."""
-        return _tally(self.values.codes, len(self.values.levels))
+        return tally(self.values.codes, len(self.values.levels))
 
     @cached_property
     def mean(self) -> float:
@@ -134,9 +134,8 @@ class Interactions(Record):
     @cached_property
     def liked_shares(self) -> Floats:
         """The share of users who liked each item."""
-        likes = np.zeros(len(self.items))
-        for _, rows in self.chunks():
-            likes += np.bincount(rows.columns[rows.values >= self.liked_from], minlength=len(likes))
+        least = int(np.count_nonzero(self.values.levels.astype(np.float32) < self.liked_from)) if len(self) else 0
+        likes = tally(self.item_codes, len(self.items), self.values.codes, least)
         return (likes / max(int(np.count_nonzero(self.user_counts)), 1)).astype(np.float32)
 
     @cached_property
@@ -295,11 +294,3 @@ class Interactions(Record):
     def _with_rows(self, rows: Rows, **changes: Any) -> Self:
         times = self.times.take(rows) if self.times else None
         return replace(self, item_codes=self.item_codes[rows], values=self.values.take(rows), times=times, **changes)
-
-
-def _tally(codes: Narrow, size: int) -> Longs:
-    counts = np.zeros(size, np.int64)
-    for first, last in spans(len(codes), max(CHUNK_ROWS, size)):
-        counts += np.bincount(codes[first:last], minlength=size)
-        release(codes[first:last])
-    return counts

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def spliced(old: Interactions, patch: Interactions, users: Codes) -> Interaction
         starts=starts,
         item_codes=splice.column(old.item_codes, patch.item_codes),
         values=_values(old, patch, splice, gather_runs(old_starts, users)[1]),
-        times=_times(old.times, patch.times, splice) if old.times and patch.times else None,
+        times=_times(old.times, old.time_span, patch.times, splice) if old.times and patch.times else None,
         unrated=_unrated(old, patch, users),
     )
 
@@ -39,16 +40,15 @@ class _Splice:
         """Both columns woven together, in the type of the patch's. `recode` turns old codes into its codes."""
         column = np.empty(self._starts[-1], patch.dtype)
         for first, last in row_spans(self._starts, CHUNK_ROWS):
-            were, were_kept = self._part(old, self._old_starts, first, last)
-            rows, are_kept = self._part(column, self._starts, first, last)
-            rows[are_kept] = recode(were[were_kept])
-            rows[~are_kept] = patch[self._patch_starts[first] : self._patch_starts[last]]
-            release(were)
+            changes = first + 1 + np.flatnonzero(np.diff(self._is_kept[first:last]))
+            for start, end in pairwise([first, *changes.tolist(), last]):
+                rows = column[self._starts[start] : self._starts[end]]
+                if self._is_kept[start]:
+                    rows[:] = recode(old[self._old_starts[start] : self._old_starts[end]])
+                else:
+                    rows[:] = patch[self._patch_starts[start] : self._patch_starts[end]]
+            release(old[self._old_starts[first] : self._old_starts[last]])
         return column
-
-    def _part(self, column: Narrow, starts: Longs, first: int, last: int) -> tuple[Narrow, Mask]:
-        bounds = starts[first : last + 1]
-        return column[bounds[0] : bounds[-1]], np.repeat(self._is_kept[first:last], np.diff(bounds))
 
 
 def _values(old: Interactions, patch: Interactions, splice: _Splice, replaced: Array) -> Values:
@@ -58,11 +58,12 @@ def _values(old: Interactions, patch: Interactions, splice: _Splice, replaced: A
         np.searchsorted(levels, values).astype(narrowest(len(levels)))
         for values in (old.values.levels, patch.values.exact())
     )
-    return Values(splice.column(old.values.codes, added, moved.take), levels)
+    stay = np.array_equal(moved, np.arange(len(moved)))
+    return Values(splice.column(old.values.codes, added, np.asarray if stay else moved.take), levels)
 
 
-def _times(old: Times, patch: Times, splice: _Splice) -> Times:
-    added, end = patch.seconds(), old.origin + old.step * int(old.codes.max(initial=0))
+def _times(old: Times, span: tuple[int, int] | None, patch: Times, splice: _Splice) -> Times:
+    added, end = patch.seconds(), span[1] if span else old.origin
     origin, end = int(added.min(initial=old.origin)), int(added.max(initial=end))
     step = int(np.gcd.reduce(added - old.origin, initial=old.step))
     codes = ((added - origin) // step).astype(Times.code_type((end - origin) // step))

@@ -1,12 +1,12 @@
 """The latent space of a collection (Deerwester et al. 1990), with log-entropy weights by default (Dumais 1991)."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from penchant.arrays import Floats
-from penchant.decomposition import decompose
+from penchant.decomposition import Decomposition, decompose
 from penchant.errors import SettingError
 from penchant.records import Record, floats
 from penchant.sparse import Sparse
@@ -15,6 +15,7 @@ from penchant.text.weighting import Weighting, directions, lengths, term_weights
 _MOST_TERMS = 100_000
 _MOST_FACTORS = 300
 _LEAST_NESTED = 8
+_EXACT_UP_TO = 2000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,7 +33,7 @@ class Latent(Record):
         most = min(matrix.shape)
         if factors is not None and not (isinstance(factors, int | np.integer) and 1 <= factors <= most):
             raise SettingError(f"factors must be from 1 to {most:,} for this collection, not {factors!r}.")
-        found = decompose(matrix, factors or usual_factors(*matrix.shape), seed=seed)
+        found = leading_factors(matrix, factors or usual_factors(*matrix.shape), seed)
         # A factor with nothing in it points anywhere.
         found = found.truncated(int(np.count_nonzero(found.singular_values > 1e-6 * found.singular_values[0])))
         return cls(
@@ -67,6 +68,11 @@ class Latent(Record):
     def widened(self, counts: Sparse) -> Self:
         """With weights for the further terms of a collection that has grown."""
         return replace(self, weights=np.r_[self.weights, term_weights(counts, self.weighting)[len(self.weights) :]])
+
+
+def leading_factors(matrix: Any, factors: int, seed: int) -> Decomposition:
+    """Exact for a small collection. A large one has so many factors of like strength that any of them will do."""
+    return decompose(matrix, factors, method="auto" if min(matrix.shape) <= _EXACT_UP_TO else "randomized", seed=seed)
 
 
 def usual_factors(documents: int, terms: int) -> int:

@@ -9,11 +9,11 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from penchant.arrays import Array, Floats
-from penchant.decomposition import decompose
 from penchant.errors import SettingError
 from penchant.records import Record, expect, floats
 from penchant.reporting import tracked
 from penchant.sparse import Sparse
+from penchant.text.latent import leading_factors
 from penchant.text.weighting import term_weights, weighted
 
 Method = Literal["nmf", "lda"]
@@ -69,7 +69,7 @@ class Topics(Record):
 
 def _factorise(matrix: Any, topics: int, seed: int) -> tuple[Array, Array]:
     """Documents' shares and topics' terms, from the larger signed half of each singular pair (Boutsidis 2008)."""
-    start = decompose(matrix, topics, seed=seed)
+    start = leading_factors(matrix, topics, seed)
     left, right = start.weights, start.basis.T
     halves = [(np.maximum(sign * left, 0), np.maximum(sign * right, 0)) for sign in (1, -1)]
     positive, negative = (np.linalg.norm(one, axis=0) * np.linalg.norm(other, axis=0) for one, other in halves)

@@ -21,6 +21,7 @@ from penchant.threads import over_spans, spans
 _COLONS = "\x1f"
 _SEPARATORS = ("\t", ";", ",", "|")
 _USUAL_DECIMALS: dict[str, DecimalMark] = {",": "point", ";": "comma"}
+_SURPLUS = " surplus"
 _SAMPLE_BYTES = 1 << 18
 _LINES_IN_A_ROW = 10_000
 
@@ -75,6 +76,11 @@ def parse_block(block: bytes, layout: Layout, first_line: int, numeric: dict[str
         for typed in [numeric, {}] if numeric else [numeric]:
             with suppress(pl.exceptions.PolarsError):
                 return _parse_quickly(block, names, separator, typed)
+        with suppress(pl.exceptions.PolarsError):
+            # Perhaps the rows end with a separator, and the header does not.
+            frame = _parse_quickly(block, [*names, _SURPLUS], separator, {})
+            if frame[_SURPLUS].is_null().all():
+                return frame.drop(_SURPLUS)
     return _parse_leniently(block.decode(), layout, first_line)
 
 
@@ -88,11 +94,13 @@ def _parse_quickly(
 ) -> pl.DataFrame:
     # Polars unpacks whatever starts like a packed file, as `x^` does, and skips blank lines at the start.
     lead = b"" if block[:1].isdigit() else separator.join("0" * len(names)).encode() + b"\n"
+    # A quote that opens no field, as in `12" plate`, is text.
+    is_quoted = b'"' in block and (block[:1] == b'"' or any(f'{mark}"'.encode() in block for mark in (separator, "\n")))
     frame = pl.read_csv(
         lead + block,
         has_header=False,
         separator=separator,
-        quote_char='"' if separator != _COLONS and b'"' in block else None,
+        quote_char='"' if is_quoted and separator != _COLONS else None,
         schema={name: numeric.get(name, pl.String) for name in names},
         missing_columns="insert",
     )
@@ -123,17 +131,19 @@ def _swallows_rows(frame: pl.DataFrame, separator: str) -> bool:
 
 def _parse_leniently(text: str, layout: Layout, first_line: int, longest: int = _LINES_IN_A_ROW) -> pl.DataFrame:
     """For what Polars refuses: stray quotes, padding before quotes, and surplus cells."""
-    width, rows = len(layout.header.names), []
+    names, width = layout.header.names, len(layout.header.names)
+    table: list[str] = []
     for line, cells in _records(text.split("\n")[:-1], layout.separator, longest, keep_spaces=layout.spills):
-        if any(map(str.strip, cells[width:])):
+        if len(cells) > width and any(map(str.strip, cells[width:])):
             if not layout.spills:
                 raise DataError(
                     f"{layout.source}, line {first_line + line:,} has {len(cells)} fields, where the table has "
                     f"{width}. Put quotes round any value that holds the separator, and close every quote."
                 )
             cells[width - 1] = layout.separator.join(cells[width - 1 :]).rstrip(layout.separator)
-        rows.append([cell or None for cell in cells[:width]] + [None] * (width - len(cells)))
-    return pl.DataFrame(rows, dict.fromkeys(layout.header.names, pl.String), orient="row")
+        table += cells if len(cells) == width else (cells + [""] * width)[:width]
+    in_turn = pl.Series(table, dtype=pl.String).replace("", None)
+    return pl.DataFrame({name: in_turn.gather_every(width, position) for position, name in enumerate(names)})
 
 
 def _records(

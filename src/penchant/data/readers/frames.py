@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from penchant.data.ids import id_text
+from penchant.data.ids import id_text, one_or_several
 from penchant.data.readers import limits
 from penchant.data.readers.parts import PART_ROWS, Hints, Part, column_names, numbered_columns
 from penchant.errors import DataError, require_extra
@@ -40,14 +40,14 @@ _MADE_UP_NAMES = (("column_", 0), ("column_", 1), ("column ", 1), ("", 0))
 def frame_of(rows: Sequence[Any], names: Sequence[object] | None = None) -> pl.DataFrame:
     """From rows that are mappings, sequences or single values."""
     if rows and isinstance(rows[0], Mapping):
-        if not all(isinstance(row, Mapping) for row in rows):
+        if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
             raise DataError("Some rows are mappings and others are not. Give them all one form.")
-        names = list({key: None for row in rows for key in row})
+        names = list(dict.fromkeys(chain.from_iterable(rows)))
         limits.check_cells("The table", len(rows), len(names), 10 * sum(map(len, rows)))
         columns: list[Any] = [[row.get(key) for row in rows] for key in names]
     else:
         names = names or (getattr(rows[0], "_fields", None) if rows else None)
-        several = (row if isinstance(row, Iterable) and not isinstance(row, str) else (row,) for row in rows)
+        several = rows if set(map(type, rows)) <= {tuple, list} else map(one_or_several, rows)
         columns = list(zip_longest(*several)) or [() for _ in names or ()]
     labels = column_names(names) if names else numbered_columns(len(columns))
     return pl.DataFrame([_series(label, column) for label, column in zip(labels, columns, strict=True)])

@@ -2,8 +2,9 @@
 
 import numpy as np
 import polars as pl
+import xxhash
 
-from penchant.arrays import Codes
+from penchant.arrays import Codes, Longs
 from penchant.data.ids import Ids, as_integers, id_texts
 from penchant.data.readers import limits
 from penchant.data.readers.numbers import MISSING, refuse_any, tidy_text
@@ -14,7 +15,7 @@ _WIDENED = r"^(-?[0-9]+)[.,]0+$"
 _GROUPED = r"^[1-9][0-9]{0,2}([.,\s][0-9]{3})+$"
 _EXPONENT = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}$"
 _ROUNDED_FROM = 1e11
-_ALWAYS_MISSING = ("\\N", "NULL", "#N/A", "<NA>")
+_ALWAYS_MISSING = ("", "\\N", "NULL", "#N/A", "<NA>")
 
 
 def ids_in(table: Part, column: str) -> pl.Series:
@@ -60,10 +61,22 @@ def encode_ids(
     return ids, np.append(positions, np.int32(-1))[codes]
 
 
+def order_numbers(part: Part, column: str) -> Longs:
+    """A number for each order that depends on its id alone, so that updates find the same orders."""
+    ids, codes = encode_ids(part.frame[column], part.locate, from_file=True)
+    is_number = ids.text.str.contains("^(0|[1-9][0-9]{0,17})$")
+    numbers = np.full(len(ids) + 1, -1, np.int64)
+    numbers[:-1][is_number.to_numpy()] = ids.text.filter(is_number).cast(pl.Int64).to_numpy()
+    named = ids.text.filter(~is_number).cast(pl.Binary).to_list()
+    numbers[:-1][~is_number.to_numpy()] = np.fromiter(map(xxhash.xxh3_64_intdigest, named), np.uint64) >> 2 | 1 << 62
+    return numbers[codes]
+
+
 def _cleaned(text: pl.Series, locate: Locate, decimal: DecimalMark | None) -> pl.Series:
-    # The apostrophe is the one that keeps a spreadsheet from running a cell.
-    text = tidy_text(text).str.replace(r"^'([=+\-@])", "$1")
-    if text.str.contains(r"[.,+\s\uff10-\uff19]").any():
+    if text.str.contains("[^0-9A-Za-z_-]").any():
+        # The apostrophe is the one that keeps a spreadsheet from running a cell.
+        text = tidy_text(text).str.replace(r"^'([=+\-@])", "$1")
+    if text.str.contains(r"^[-\d][\d.,+\seE]*$").any():
         text = _as_plain_numbers(text, locate, decimal)
     # `NA` or `None` could be a name, but not among ids that all hold digits.
     is_missing = text.str.to_lowercase().is_in(MISSING)

@@ -1,34 +1,41 @@
 """JSON Lines, and JSON that is one array of objects."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import polars as pl
 
 from penchant.data.readers import limits
 from penchant.data.readers.frames import frame_of, framed_parts
-from penchant.data.readers.parts import Part
+from penchant.data.readers.names import USUAL, plain
+from penchant.data.readers.parts import Hints, Part
 from penchant.errors import DataError
 
 LINES_START = re.compile(rb'\s*(//.*\s*)?\{\s*["}]')
 ARRAY_START = re.compile(rb"\s*(//.*\s*)?\[\s*(\{|\[|\]\s*$)")
 _SAMPLE_LINES = 2000
+# Numbers stay as they are written, so that long ids keep their digits.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 
-def json_lines_parts(blocks: Iterator[bytes], source: str) -> Iterator[Part]:
+def json_lines_parts(blocks: Iterator[bytes], source: str, hints: Hints) -> Iterator[Part]:
     line = 1
     keys: dict[str, None] = {}
     for block in blocks:
-        sample = _objects(block.split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES], source, line)
+        sample = _objects(list(islice(io.BytesIO(block), _SAMPLE_LINES)), source, line)
         keys |= {key: None for row in sample for key in row}
         line_count = block.count(b"\n")
         limits.check_cells(source, line_count, len(keys), len(block))
         frame = None
-        if not any(isinstance(cell, list | dict) for row in sample for cell in row.values()):
+        nested = {key for row in sample for key, cell in row.items() if isinstance(cell, (list, dict))}
+        # Polars gives lists and objects as text, which will do for a column that is not wanted.
+        if not any(hints.free_text_last or plain(key) in USUAL or key in hints.names for key in nested):
             with suppress(pl.exceptions.PolarsError):
                 frame = pl.read_ndjson(block, schema=dict.fromkeys(keys, pl.String))
         if frame is None:
@@ -53,7 +60,7 @@ def _objects(lines: list[bytes], source: str, first_line: int) -> list[dict[str,
     objects = []
     for number, line in enumerate(lines, first_line):
         if line.strip():
-            objects.append(_decoded(line, source, number))
+            objects.append(_decoded(line.rstrip(), source, number))
             if not isinstance(objects[-1], dict):
                 raise DataError(f"{source}, line {number:,} is not a JSON object, as each line must be.")
     return objects
@@ -61,8 +68,7 @@ def _objects(lines: list[bytes], source: str, first_line: int) -> list[dict[str,
 
 def _decoded(text: bytes, source: str, first_line: int) -> Any:
     try:
-        # Numbers stay as they are written, so that long ids keep their digits.
-        return json.loads(text.decode(), parse_int=str, parse_float=str, parse_constant=str)
+        return _DECODER.decode(text.decode())
     except json.JSONDecodeError as error:
         raise DataError(
             f"{source}, line {first_line + error.lineno - 1:,} is not valid JSON: {error.msg.lower()} at column "

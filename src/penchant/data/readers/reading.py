@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import xxhash
 
-from penchant.arrays import Doubles, Longs
+from penchant.arrays import Doubles
 from penchant.data.catalogue import Catalogue
 from penchant.data.ids import Ids, as_integers
 from penchant.data.interactions import Interactions
@@ -21,7 +20,7 @@ from penchant.data.readers.catalogues import read_catalogue
 from penchant.data.readers.descriptions import Descriptions
 from penchant.data.readers.folders import Folder
 from penchant.data.readers.grids import is_grid, ungridded
-from penchant.data.readers.id_columns import encode_ids
+from penchant.data.readers.id_columns import encode_ids, order_numbers
 from penchant.data.readers.kinds import evident_kind, refuse_doubtful_marks, refuse_doubtful_zeros, stray_ratings
 from penchant.data.readers.numbers import parse_numbers, refuse_any
 from penchant.data.readers.options import Options
@@ -34,7 +33,7 @@ from penchant.errors import DataError
 from penchant.reporting import counted, notice, remark
 from penchant.threads import parallel_map
 
-_SAMPLED_VALUES = 50_000
+_SAMPLED_VALUES = 200_000
 _PLAIN_NUMBER = r"^-?\d+(\.\d+)?$"
 
 
@@ -56,7 +55,7 @@ class Reading:
         self._descriptions, self._marks = Descriptions(), options.unrated_marks
         self._roles: Roles | None = None
         self._layout, self._from_file = "", False
-        self._samples: list[Doubles] = []
+        self._sample, self._stride = np.empty(0), 1
         self._earliest: int | None = None
 
     def batches(self) -> Iterator[Batch]:
@@ -154,7 +153,7 @@ class Reading:
         ]
         (users, user_codes), (items, item_codes), values, times = parallel_map(lambda job: job(), jobs)
         has_orders = options.kind == "implicit" or not roles.value or names.plain(roles.value) not in names.RATING
-        orders = _order_numbers(part, roles.order) if roles.order and has_orders and options.kind != "ratings" else None
+        orders = order_numbers(part, roles.order) if roles.order and has_orders and options.kind != "ratings" else None
         seconds = None if times is None else times.fill_null(NO_TIME).to_numpy()
         batch = Batch(Lines(user_codes, item_codes, values, seconds, orders), users, items)
         self._descriptions.add(part, roles, items, item_codes)
@@ -206,7 +205,9 @@ class Reading:
     def _observe(self, lines: Lines) -> None:
         if not len(lines):
             return
-        self._samples.append(lines.values[:: len(lines) // _SAMPLED_VALUES + 1].copy())
+        self._sample = np.append(self._sample, lines.values[:: max(self._stride, len(lines) // _SAMPLED_VALUES)])
+        while len(self._sample) > _SAMPLED_VALUES:
+            self._sample, self._stride = self._sample[::2].copy(), 2 * self._stride
         is_return = lines.values < 0
         if lines.orders is not None:
             self.tally.anonymous += int(np.count_nonzero(lines.users < 0))
@@ -220,11 +221,10 @@ class Reading:
             self._earliest = int(times.min() if self._earliest is None else min(times.min(), self._earliest))
 
     def _conclude(self) -> None:
-        if not self._samples or self._roles is None:
+        if not len(self._sample) or self._roles is None:
             reasons = " ".join(self.tally.notices(self.options.kind or "ratings"))
             raise DataError(f"{self.name} has no rows with a user, an item and a value. {reasons}".strip())
-        values = np.concatenate(self._samples)
-        values = values[~np.isin(values, self._marks)]
+        values = self._sample[~np.isin(self._sample, self._marks)]
         self.kind = self.options.kind or evident_kind(self._roles.value, values)
         if self._earliest is None:
             self.tally.no_time = 0
@@ -265,18 +265,3 @@ def _given(source: Any, otherwise: Any) -> Any:
 def _says_simulated(frame: pl.DataFrame) -> bool:
     flags = frame.get_column("simulated", default=None)
     return flags is not None and flags.head(1000).cast(pl.String).str.contains(r"(?i)^\s*(true|1|yes|simulated)").any()
-
-
-def _order_numbers(part: Part, column: str) -> Longs:
-    """A number for each order that depends on its id alone, so that updates find the same orders."""
-    ids, codes = encode_ids(part.frame[column], part.locate, from_file=True)
-    numbers = as_integers(ids.text)
-    if numbers is not None:
-        return np.append(numbers.to_numpy().astype(np.int64), -1)[codes]
-    return np.array([*map(_order_number, ids.text), -1], np.int64)[codes]
-
-
-def _order_number(text: str) -> int:
-    if text.isascii() and text.isdigit() and len(text) < 19 and str(int(text)) == text:
-        return int(text)
-    return xxhash.xxh3_64_intdigest(text.encode()) >> 2 | 1 << 62

@@ -153,7 +153,7 @@ def _text_parts(
     if ARRAY_START.match(first):
         return json_array_parts(chain([first], blocks), file.name)
     if LINES_START.match(first):
-        return json_lines_parts(chain([first], blocks), file.name)
+        return json_lines_parts(chain([first], blocks), file.name, hints)
     return delimited_parts(first, blocks, file.name, hints) if first else iter(())
 
 

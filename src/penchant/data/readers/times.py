@@ -1,7 +1,8 @@
 """Times in their usual spellings, as seconds since 1970."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from penchant.data.lines import DAY, LEAST_DATE
 from penchant.data.readers.numbers import as_text, parse_numbers, refuse_any, tidied
 from penchant.data.readers.parts import Locate, by_row
+from penchant.errors import DataError
 from penchant.reporting import notice
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -25,6 +27,13 @@ _MOMENT = (
     r"\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<zone_hours>[0-9]{2}):?(?P<zone_minutes>[0-9]{2})?)?)?$"
 )
 _NUMBER = r"^[-+]?[0-9]+([., ][0-9]{3})*([.,][0-9]+)?(e[-+]?[0-9]+)?$"
+_REGULAR = re.compile(
+    r"(?P<year_first>\d\d)?\d\d?(?P<mark>[-/.])\d\d?(?P=mark)(?(year_first)\d\d?|\d{4})"
+    r"(?:(?P<gap>[T ])\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half> [AP]M)?"
+    r"(?:(?P<utc>Z| UTC)|(?P<offset> ?)[-+]\d\d(?::?\d\d)?)?)?"
+)
+_SAMPLE = 300
+_YEAR_1000 = -30_610_224_000
 _NOT_A_TIME = "is not a date or a time. Write it like 2024-01-31 18:30, or leave it blank"
 
 
@@ -47,21 +56,32 @@ class TimeReader:
         if column.dtype.is_numeric() or column.dtype == pl.Null:
             return _from_numbers(column if column.dtype.is_integer() else parse_numbers(column, locate), locate)
         text = as_text(column, locate)
-        quick: tuple[Callable[[pl.Series], pl.Series], ...] = (
-            lambda cells: cells.cast(pl.Int64, strict=False),
-            lambda cells: cells.str.to_date("%Y-%m-%d", strict=False, cache=False),
-            lambda cells: cells.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, cache=False),
-            lambda cells: cells.str.to_datetime("%Y-%m-%dT%H:%M:%S", strict=False, cache=False),
-        )
-        sample = text.head(200).drop_nulls()
-        # A year of two digits would pass for one of the first century.
-        if not sample.str.contains(r"^\d{1,3}-").any():
-            for convert in quick:
-                if not convert(sample).has_nulls() and (whole := convert(text)).null_count() == text.null_count():
-                    return self.read(whole, locate)
+        if (seconds := self._in_one_format(text, locate)) is not None:
+            return seconds
         distinct = text.unique(maintain_order=True).drop_nulls()
         seconds = self._from_text(distinct, lambda position: locate(text.index_of(distinct[position]) or 0))
         return text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Int64)
+
+    def _in_one_format(self, text: pl.Series, locate: Locate) -> pl.Series | None:
+        """The quick way, for a column that a program wrote: whole numbers, or times all spelt like the first."""
+        sample = text.gather_every(len(text) // _SAMPLE + 1).drop_nulls()
+        if not sample.cast(pl.Int64, strict=False).has_nulls():
+            numbers = text.cast(pl.Int64, strict=False)
+            return _from_numbers(numbers, locate) if numbers.null_count() == text.null_count() else None
+        if not (spelling := _REGULAR.fullmatch(sample[0])):
+            return None
+        trial = replace(self)
+        if not spelling["year_first"] and self.order is None:
+            with suppress(DataError):
+                trial._from_text(sample, by_row)
+        if not spelling["year_first"] and trial.order not in ("dmy", "mdy"):
+            return None
+        seconds = text.str.to_datetime(_format_of(spelling, trial.order), strict=False, cache=False).dt.epoch("s")
+        # A year of two digits would pass for one of the first century.
+        if seconds.null_count() > text.null_count() or (seconds < _YEAR_1000).any():
+            return None
+        self.order = trial.order
+        return seconds
 
     def _from_text(self, column: pl.Series, locate: Locate) -> pl.Series:
         text = tidied(column)
@@ -106,6 +126,17 @@ class TimeReader:
         problem = f"could have the day or the month first. {self.mend}"
         refuse_any(in_doubt & (first != second), column, locate, problem)
         return None
+
+
+def _format_of(spelling: re.Match[str], order: DateOrder | None) -> str:
+    fields = "Ymd" if spelling["year_first"] else "dmY" if order == "dmy" else "mdY"
+    date = spelling["mark"].join(f"%{field}" for field in fields)
+    if not spelling["gap"]:
+        return date
+    clock = ("%I:%M" if spelling["half"] else "%H:%M") + ":%S" * bool(spelling["seconds"])
+    clock += "%.f" * bool(spelling["fraction"]) + " %p" * bool(spelling["half"])
+    zone = spelling["utc"] or ("" if spelling["offset"] is None else spelling["offset"] + "%#z")
+    return date + spelling["gap"] + clock + zone
 
 
 def _time_of_day() -> pl.Expr:
