@@ -9,6 +9,7 @@ from penchant import PenchantError, prepare, read
 from penchant.data.columns import Times, Values
 from penchant.data.ids import Ids
 from penchant.data.merging import fingerprint
+from penchant.data.prepared import read_mapped
 
 
 def log(seed, size=600):
@@ -43,7 +44,8 @@ def test_prepare_gives_what_read_gives(saved, tmp_path, request, options):
     expected = read(path, items={1: "One"}, **options)
     request.getfixturevalue("small_blocks")
     prepare(path, tmp_path / "prepared", items={1: "One"}, **options)
-    for data in (read(tmp_path / "prepared"), read(path, items={1: "One"}, **options)):
+    routes = (route(path, items={1: "One"}, **options) for route in (read, read_mapped))
+    for data in (read(tmp_path / "prepared"), *routes):
         assert fingerprint(data) == fingerprint(expected)
         assert (data.kind, data.notices, data.excluded) == (expected.kind, expected.notices, expected.excluded)
         assert data.titles.equals(expected.titles)

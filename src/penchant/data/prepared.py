@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 from math import gcd
 from pathlib import Path
 from typing import Any
@@ -22,9 +23,10 @@ from penchant.data.read import PREPARED, already_read, read
 from penchant.data.readers.batches import Batch, joined, united
 from penchant.data.readers.options import Options
 from penchant.data.readers.reading import Reading
-from penchant.data.spilling import Spill, Ticket, end_to_end, grouped
+from penchant.data.spilling import Spill, Ticket, columns_end_to_end, end_to_end, grouped
 from penchant.errors import DataError
 from penchant.files import PathLike, check_writable
+from penchant.records import stored_fields
 from penchant.reporting import progress, tracked
 from penchant.sparse import Sparse
 from penchant.threads import row_spans
@@ -114,12 +116,7 @@ def _sorted_on_disk(reading: Reading, folder: Path | None) -> Interactions:
         data = _assembled(pieces, reading, reading.named(users), reading.named(items), spill, folder)
         has_orders = any(run.has_orders for run in runs)
         if reading.kind == "implicit" and (reading.tally.merged or reading.tally.returns or has_orders):
-            present = (True, True, True, data.times is not None, has_orders)
-            columns: list[Any] = [
-                end_to_end(_column(renumbered_runs("logging"), position), dtype, folder) if present[position] else None
-                for position, dtype in enumerate(LINE_TYPES)
-            ]
-            data = replace(data, log=Lines(*columns))
+            data = replace(data, log=_log(renumbered_runs("logging"), data.times is not None, has_orders, folder))
     return reading.finished(data)
 
 
@@ -204,7 +201,11 @@ def _assembled(
     )
 
 
-def _column(runs: Iterable[Lines], position: int) -> Iterator[Array]:
-    for lines in runs:
-        column = lines.columns[position]
-        yield np.full(len(lines), -1) if column is None else column
+def _log(runs: Iterable[Lines], has_times: bool, has_orders: bool, folder: Path | None) -> Lines:
+    is_kept = (True, True, True, has_times, has_orders)
+
+    def kept(lines: Lines) -> list[Array]:
+        return [np.full(len(lines), -1) if each is None else each for each in compress(lines.columns, is_kept)]
+
+    columns = columns_end_to_end(map(kept, runs), list(compress(LINE_TYPES, is_kept)), folder)
+    return Lines(**dict(zip(compress(stored_fields(Lines), is_kept), columns, strict=True)))

@@ -1,11 +1,11 @@
 """Arrays kept on disk while a job is too large for memory. The files have no names, so a kill leaves nothing behind."""
 
 import io
-import threading
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -28,10 +28,8 @@ Ticket = _Place | None
 
 
 class Spill:
-    """Threads may share one."""
-
     def __init__(self, folder: Path | None) -> None:
-        self._file, self._lock = TemporaryFile(dir=folder), threading.Lock()  # noqa: SIM115
+        self._file = TemporaryFile(dir=folder)  # noqa: SIM115
 
     def close(self) -> None:
         self._file.close()
@@ -40,9 +38,8 @@ class Spill:
         if array is None:
             return None
         stored = np.ascontiguousarray(_shrunk(array))
-        with self._lock:
-            offset = self._file.seek(0, io.SEEK_END)
-            self._file.write(stored.data)
+        offset = self._file.seek(0, io.SEEK_END)
+        self._file.write(stored.data)
         return _Place(offset, len(array), stored.dtype, array.dtype)
 
     def get(self, ticket: Ticket, rows: slice = _WHOLE) -> Any:
@@ -50,9 +47,8 @@ class Spill:
             return None
         first, last, _ = rows.indices(ticket.length)
         stored = np.empty(last - first, ticket.stored_as)
-        with self._lock:
-            self._file.seek(ticket.offset + first * stored.itemsize)
-            self._file.readinto(stored.data)
+        self._file.seek(ticket.offset + first * stored.itemsize)
+        self._file.readinto(stored.data)
         return stored.astype(ticket.dtype, copy=False)
 
     def put_lines(self, lines: Lines) -> list[Ticket]:
@@ -76,12 +72,23 @@ def grouped(keys: Array, count: int) -> tuple[Longs, Longs]:
 
 def end_to_end(pieces: Iterable[Array], dtype: Any, folder: Path | None) -> Array:
     """One array, mapped from disk, of pieces that are each in memory only in turn."""
-    with TemporaryFile(dir=folder) as file:
+    return columns_end_to_end(([piece] for piece in pieces), [dtype], folder)[0]
+
+
+def columns_end_to_end(pieces: Iterable[Sequence[Array]], dtypes: Sequence[Any], folder: Path | None) -> list[Array]:
+    """`end_to_end` for pieces that each have several columns."""
+    with ExitStack() as files:
+        columns = [(files.enter_context(TemporaryFile(dir=folder)), dtype) for dtype in dtypes]
         for piece in pieces:
-            file.write(np.ascontiguousarray(piece, dtype).data)
-        file.flush()
-        # Writable, as kernels are compiled for.
-        return np.asarray(np.memmap(file, dtype, mode="r+")) if file.tell() else np.empty(0, dtype)
+            for (file, dtype), part in zip(columns, piece, strict=True):
+                file.write(np.ascontiguousarray(part, dtype).data)
+        return [_mapped(file, dtype) for file, dtype in columns]
+
+
+def _mapped(file: IO[bytes], dtype: Any) -> Array:
+    file.flush()
+    # Writable, as kernels are compiled for.
+    return np.asarray(np.memmap(file, dtype, mode="r+")) if file.tell() else np.empty(0, dtype)
 
 
 def _shrunk(array: Array) -> Array:
