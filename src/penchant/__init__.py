@@ -86,4 +86,5 @@ else:
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return sorted({"PenchantError", "model", "register", *_LAZY})
+        # `help` fetches all that is listed, and these two need extras.
+        return sorted({"PenchantError", "model", "register", *_LAZY} - {"Cluster", "report"})

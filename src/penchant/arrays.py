@@ -1,5 +1,6 @@
 """The array types that kernels take, and ways to make them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,9 @@ def padded(width: int) -> int:
 
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that start on a cache line."""
-    size = int(np.prod(shape, dtype=np.int64))
+    size = math.prod(map(int, shape))
     buffer = np.zeros(size + LANES, np.float32)
-    skip = -(buffer.ctypes.data // 4) % LANES
+    skip = -(buffer.__array_interface__["data"][0] // 4) % LANES
     return buffer[skip : skip + size].reshape(shape)
 
 

@@ -27,11 +27,16 @@ class DamagedFileError(PenchantError):
     """A saved file that is truncated, altered or of another kind."""
 
 
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that this one may be a misspelling of."""
+    return next(iter(difflib.get_close_matches(word.lower(), known, n=1)), None)
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists them."""
     words = list(known)
-    if near := difflib.get_close_matches(word.lower(), words, n=1):
-        return f"Did you mean {near[0]!r}?"
+    if near := nearest(word, words):
+        return f"Did you mean {near!r}?"
     return f"Choose from: {', '.join(words)}." if words else "There are none."
 
 

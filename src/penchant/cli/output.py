@@ -12,8 +12,7 @@ from typing import Any, BinaryIO, cast
 
 import polars as pl
 
-from penchant import storage
-from penchant.cli.options import FormatName
+from penchant.cli.options import FormatName, check_output
 from penchant.errors import SettingError
 from penchant.files import replacing
 from penchant.reporting import fact_text, notice, printable
@@ -78,8 +77,7 @@ def _suffix(output: Path | None) -> str | None:
     """The ending that tells the format, of a file that results may be written to."""
     if output is None:
         return None
-    if holds := storage.contents(output):
-        raise SettingError(f"Writing results to {output} would destroy the {holds} in it. Give -o another name.")
+    check_output(output)
     name = output.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix in _NOT_WRITTEN or name.endswith(".parquet.gz"):

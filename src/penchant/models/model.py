@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from penchant.data.interactions import Interactions
-from penchant.errors import DataError, SettingError, did_you_mean
+from penchant.errors import DataError, SettingError, did_you_mean, nearest
 from penchant.files import PathLike
 from penchant.models.checkpoints import Checkpoints
 from penchant.models.run import Point, Run
@@ -21,6 +21,8 @@ from penchant.threads import using_threads
 
 if TYPE_CHECKING:
     from penchant.models.recommender import Recommender
+
+_COMMON_SETTINGS = {"factors": "svd", "epochs": "svd", "learning_rate": "svd", "neighbours": "item-knn"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +39,10 @@ class Model(Record):
     def __new__(cls, **settings: Any) -> Self:
         known = settings_of(cls)
         for name in settings.keys() - known.keys():
-            raise SettingError(f"{cls.name} has no setting {name!r}. {did_you_mean(name, known)}")
+            hint = did_you_mean(name, known)
+            if (meant := nearest(name, [*known, *_COMMON_SETTINGS])) and meant not in known:
+                hint += f" {meant!r} is a setting of other models, such as {_COMMON_SETTINGS[meant]}."
+            raise SettingError(f"{cls.name} has no setting {name!r}. {hint}")
         return super().__new__(cls)
 
     def __post_init__(self) -> None:

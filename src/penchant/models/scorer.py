@@ -112,6 +112,10 @@ class Scorer(Record):
         """Findings to show after training and in `inspect`: plain values and Polars frames, by name."""
         return {}
 
+    def for_lists(self) -> "Scorer":
+        """One that makes the same lists, and may fold in sooner because it predicts nothing else."""
+        return self
+
     @derived
     def placed_items(self) -> Mask:
         """The items that it can score. The rest get fallbacks, and stay out of lists."""

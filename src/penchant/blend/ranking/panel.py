@@ -68,7 +68,7 @@ class Panel(Scorer):
                 parts.append(member.between(own, items).T[:, :, None] * views.weights[:, : view_count(self.data)])
             else:
                 chosen = few_views(self.data)
-                cosines = member._directions[items] @ member._directions[own].T
+                cosines = member.directions[items] @ member.directions[own].T
                 parts.append(np.array([each.contributions for each in member.explain(user, items)])[:, :, None])
                 parts.append(cosines[:, :, None] * (views.weights[:, chosen] / _sizes(views, chosen)))
         return np.concatenate(parts, axis=2, dtype=np.float32)
@@ -102,7 +102,7 @@ class Panel(Scorer):
             )
             return scores[:, :, : view_count(self.data)]
         chosen = few_views(self.data)
-        tastes = views.sums(member._directions, chosen) / _sizes(views, chosen)[:, :, None]
+        tastes = views.sums(member.directions, chosen) / _sizes(views, chosen)[:, :, None]
         tastes = np.concatenate([member.user_vectors[users, None], tastes], axis=1)
         vectors = member.item_vectors.take(candidates, axis=0)
         products = vectors @ tastes.transpose(0, 2, 1)

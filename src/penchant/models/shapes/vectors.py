@@ -116,7 +116,7 @@ class VectorScorer(Scorer):
 
     def similarities(self, item: int) -> Floats:
         """The cosine between vectors, shrunk for items with so few rows that their direction is mostly chance."""
-        return self._directions @ self._directions[item] * self._trust  # type: ignore[no-any-return]
+        return self.directions @ self.directions[item] * self._trust  # type: ignore[no-any-return]
 
     def user_similarities(self, user: int) -> Floats | None:
         if self.guests is not None:
@@ -140,7 +140,8 @@ class VectorScorer(Scorer):
         return ItemPanels.of(self.item_vectors, self.item_biases, float(usual_length))
 
     @derived
-    def _directions(self) -> Floats:
+    def directions(self) -> Floats:
+        """The item vectors at length one."""
         return self.item_vectors / np.maximum(_lengths(self.item_vectors), np.float32(1e-30))[:, None]
 
     @cached_property
