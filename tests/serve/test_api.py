@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from samples import NINE, frame
+from samples import NINE, frame, tastes
 
 import penchant
 from penchant.serve import messages
@@ -32,6 +32,24 @@ def test_lists_are_those_of_the_library(client, movies, options):
     expected = movies.recommend(42, **options)
     assert_same_list(client.get("/v1/recommend", params={"user": 42} | options), expected)
     assert_same_list(client.post("/v1/recommend", json={"user": 42} | options), expected)
+
+
+def test_auto_gives_the_librarys_list_with_or_without_predictions(worker, tmp_path):
+    (auto := penchant.Auto(effort="fast").fit(tastes(users=120))).save(tmp_path / "auto.penchant")
+    client = worker(model=tmp_path / "auto.penchant")
+    history = {"1": 5, "2": 1, "5": 4}
+    expected = auto.recommend(history=history, explain=True)
+    for item, rating in history.items():
+        client.post(
+            "/v1/feedback", json={"user": "new", "item": item, "rating": rating, "time": auto.data.time_span[1]}
+        )
+    for person in ({"history": history}, {"user": "new"}):
+        for predict in (False, True):
+            answer = client.post("/v1/recommend", json=person | {"explain": True, "predict": predict})
+            assert_same_list(answer, expected)
+        assert [each["prediction"] for each in answer.json()["items"]] == pytest.approx(
+            expected["prediction"].to_list()
+        )
 
 
 def test_python_the_command_line_and_http_give_one_answer(worker, cli, tmp_path):

@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -60,20 +60,21 @@ class ServedModel:
         self._titles: list[str | None] | None = None if self.data.titles is None else self.data.titles.to_list()
         # Bound methods would make cycles, which would keep a replaced model in memory.
         self._shelf = lru_cache(_FILTERS_KEPT)(partial(_shelf, recommender))
-        self._with_feedback: Callable[..., Viewer] = lru_cache(_PEOPLE_KEPT)(
-            partial(_with_feedback, recommender, store)
-        )
+        self._with_feedback: Callable[..., Viewer] = lru_cache(_PEOPLE_KEPT)(partial(_with_feedback, store))
+        listing = recommender.scorer.for_lists()
+        self._lister = recommender if listing is recommender.scorer else replace(recommender, scorer=listing)
         self._warm_up()
 
-    def viewer(self, user: str, standing: Standing) -> Viewer:
+    def viewer(self, user: str, standing: Standing, *, lists_only: bool = False) -> Viewer:
         """The user as the model and the store together know them. Once erased, only the store is believed."""
+        folding = self._lister if lists_only else self.recommender
         if standing.erased:
-            return self._with_feedback(user, standing, 0) if standing.fed else Viewer(self.recommender)
+            return self._with_feedback(folding, user, standing, 0) if standing.fed else Viewer(self.recommender)
         if standing.fed > self._mark:
-            return self._with_feedback(user, standing, self._mark)
+            return self._with_feedback(folding, user, standing, self._mark)
         return Viewer(self.recommender, user)
 
-    def visitor(self, history: list[Entry]) -> Viewer:
+    def visitor(self, history: list[Entry], *, lists_only: bool = False) -> Viewer:
         """Someone known only by this history."""
         values: dict[str, float] = {}
         unknown = []
@@ -86,7 +87,7 @@ class ServedModel:
             values[item] = value + (values.get(item, 0) if self.data.kind == "implicit" else 0)
         if not values:
             return Viewer(self.recommender, unknown_items=tuple(unknown))
-        guest = self.recommender.for_history(values)
+        guest = (self._lister if lists_only else self.recommender).for_history(values)
         return Viewer(guest, guest.scorer.histories.users.text[0], tuple(unknown))
 
     def value_of(self, entry: Entry) -> float:
@@ -172,7 +173,9 @@ class ServedModel:
         self.data.items.index()
         item = self._ids[int(self.data.item_counts.argmax())]
         member = Viewer(self.recommender, self.data.users.text[int(self.recommender.scorer.known_users.argmax())])
-        visitor = self.visitor([Entry.model_construct(item=item), Entry(item=_NOBODY)])
+        history = [Entry.model_construct(item=item), Entry(item=_NOBODY)]
+        visitor = self.visitor(history)
+        self.recommend(self.visitor(history, lists_only=True), ListOptions(), None)
         now = self.data.time_span[1] if self.data.time_span else 0
         event = pl.DataFrame(
             {"user": member.user, "item": item, "rating": self.data.scale[1], "count": 1.0, "time": now}
@@ -191,7 +194,7 @@ def _shelf(recommender: Recommender, stock: Stock, conditions: tuple[str, ...]) 
     return recommender.scorer.placed_items & allowed_items(recommender.data, stock, None, conditions)
 
 
-def _with_feedback(recommender: Recommender, store: Store | None, user: str, standing: Standing, after: int) -> Viewer:
+def _with_feedback(store: Store | None, recommender: Recommender, user: str, standing: Standing, after: int) -> Viewer:
     if store is None or (events := store.events_of(user, after)).is_empty():
         # The user was erased a moment ago.
         return Viewer(recommender)

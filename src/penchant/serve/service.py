@@ -66,21 +66,21 @@ class Service:
     def standing(self, user: str) -> Standing:
         return self._lookout.standing(user) if self._lookout else Standing()
 
-    def find(self, person: Person) -> tuple[ServedModel, Viewer]:
+    def find(self, person: Person, *, lists_only: bool = False) -> tuple[ServedModel, Viewer]:
         """The model that answers this person, and what it knows of them."""
         if not isinstance(person, str):
             model = self.main
-            return model, model.visitor(person)
+            return model, model.visitor(person, lists_only=lists_only)
         arm = self.experiment.arm_of(person) if self.experiment else CONTROL
         model = self.models[CONTROL if arm == HOLDOUT else arm].current
-        return model, model.viewer(person, self.standing(person))
+        return model, model.viewer(person, self.standing(person), lists_only=lists_only)
 
     def would_write(self, user: str) -> bool:
         """Whether a list for this user may have to wait for the disk."""
         return self.experiment is not None and user not in self._exposed
 
     def list_for(self, person: Person, options: ListOptions) -> Answer:
-        model, viewer = self.find(person)
+        model, viewer = self.find(person, lists_only=not options.predict)
         # The holdout's list is made too, so that a faulty request fails alike in every arm and skews none.
         answer = model.recommend(viewer, options, self.stock)
         if self.experiment is None or not isinstance(person, str):
