@@ -9,10 +9,13 @@ from datetime import UTC, datetime
 
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
+import penchant
 from penchant import PenchantError, read
+from penchant.data.histories import read_history
 from penchant.data.readers import limits
 from penchant.data.readers.id_columns import clean_ids
 from penchant.data.readers.numbers import parse_numbers
@@ -157,6 +160,13 @@ def test_day_and_month_are_never_guessed(saved):
     assert [read(path, date_order=order).time_span[1] // 86_400 for order in ("dmy", "mdy")] == [31, 1]
 
 
+def test_short_years_that_may_come_first_are_never_guessed():
+    texts = pl.Series(["24-01-05", "24-01-17", "24-02-28"])
+    with pytest.raises(PenchantError, match="--date-order dmy or --date-order ymd"):
+        parse_times(texts)
+    assert parse_times(texts, date_order="ymd").equals(parse_times("20" + texts))
+
+
 @pytest.mark.parametrize("texts", [["2024-02-30"], ["31/01/2024", "01/31/2024"], ["soon"], ["2024-01-01 25:00"]])
 def test_an_impossible_time_is_an_error(texts):
     with pytest.raises(PenchantError, match="not a date or a time"):
@@ -217,6 +227,35 @@ def test_limits(saved):
     assert len(read(saved(f"user,item\n1,{'x' * limits.ID_BYTES}\n"))) == 1
 
 
+@pytest.mark.parametrize("name", ["data.csv", "data.jsonl", "data.json", "data.txt.gz"])
+def test_every_reader_keeps_the_limits(saved, monkeypatch, name):
+    monkeypatch.setattr(limits, "LINE_BYTES", 1000)
+    monkeypatch.setattr(limits, "DOCUMENT_BYTES", 2000)
+    row = {"item": 1, "text": "word " * 500}
+    content = {"data.csv": f"item,text\n1,{row['text']}", "data.jsonl": json.dumps(row), "data.json": json.dumps([row])}
+    path, data = saved(content.get(name) or gzip.compress(row["text"].encode()), name), read([(1, 1)])
+    for reader in (
+        read,
+        penchant.text.index,
+        lambda path: read(data, items=path),
+        lambda path: read_history(path, data),
+    ):
+        with pytest.raises(PenchantError, match="the limit"):
+            reader(path)
+
+
+def test_a_stray_cell_in_a_sheets_far_corner_is_refused_and_a_format_there_is_not(tmp_path):
+    def book_with(corner):
+        with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+            pl.DataFrame({"user": [1], "item": [2]}).write_excel(book)
+            book.worksheets()[0].write("XFD1048576", corner, book.add_format({"bold": True}))
+        return tmp_path / "book.xlsx"
+
+    assert len(read(book_with(None))) == 1
+    with pytest.raises(PenchantError, match="column XFD or row 1,048,576"):
+        read(book_with("x"))
+
+
 def test_short_rows_under_a_long_header_are_refused(saved):
     header = ",".join(["user", "item", *(f"c{n}" for n in range(2000))])
     for text in (header + "\n1,2" * 10_000, json.dumps([{f"c{n}": 1} for n in range(4000)])):
@@ -229,7 +268,9 @@ def test_a_file_that_unpacks_without_end_is_refused(saved, monkeypatch):
     content = b"1,1,1\n" * (1 << 18)
     with zipfile.ZipFile(path := saved("", "data.zip"), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("ratings.csv", content)
-    for packed in (path, saved(gzip.compress(content), "data.gz")):
+    with zipfile.ZipFile(nested := saved("", "nested.zip"), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("ratings.csv.gz", gzip.compress(content[:600]) * 2000)
+    for packed in (path, nested, saved(gzip.compress(content), "data.gz")):
         with pytest.raises(PenchantError, match="unpacks to more than 200 times its size"):
             read(packed)
 

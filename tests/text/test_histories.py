@@ -134,6 +134,7 @@ def test_imdb():
         pl.DataFrame({"user": [7, 7], "item": [1, 3], "rating": [5, 2]}),
         b"item,rating\n1,5\n3,2\n",
         b"1,5\n3,2\n",
+        b"1.0,5.0\n3.0,2.0\n",
         b"1,5,1700000000\n3,2,1700000001\n",
         b"me,1,5\nme,3,2\n",
         b"7\t1\t5\t881250949\n7\t3\t2\t881250950\n",
@@ -174,6 +175,7 @@ def test_ratings_out_of_ten_are_converted_with_a_notice(caplog):
         (b"title,rating\nNo Such Film,4\n", "Nothing in .* matches"),
         (b"user,item,rating\na,1,4\nb,3,4\n", "2 users"),
         (b"title,rating\n", "no rows"),
+        (b"item,rating,date\n1,4,01/02/2024\n", "line 2.*day or the month first. Write dates like"),
         ({}, "empty"),
     ],
 )

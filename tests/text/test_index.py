@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 import penchant
 from penchant import text
 from penchant.lessons.matrices import COUNTS, TERMS
+from penchant.text.judgements import read_judgements
 
 DOCUMENTS = {
     "a": "The car has an engine, four wheels and a driver.",
@@ -148,6 +149,10 @@ def test_one_document_is_enough():
 def test_med(real_data):
     med = real_data / "med"
     assert text.index(med / "MED.ALL").evaluate(med / "MED.QRY", med / "MED.REL")["average_precision"].mean() >= 0.70
+
+
+def test_judgements_saved_by_a_spreadsheet():
+    assert read_judgements(b"Query;Document;Relevance\n1,0;1.001;1\n1,0;7;0\n").rows() == [("1", "1001")]
 
 
 def test_judgements_that_number_the_queries_in_order(index):

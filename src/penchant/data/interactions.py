@@ -261,12 +261,7 @@ class Interactions(Record):
             starts = self.starts[first : last + 1] - rows.start
         else:
             starts, rows = gather_runs(self.starts, users)
-        log = self.log
-        if log is not None:
-            renumbered = np.full(len(self.users) + 1, -1, np.int32)
-            renumbered[users] = np.arange(len(users))
-            log = log.take(np.flatnonzero(log.users == users[0] if len(users) == 1 else (renumbered >= 0)[log.users]))
-            log = replace(log, users=renumbered[log.users])
+        log = None if self.log is None else self.log.of_users(users, len(self.users))
         unrated = self.unrated.take(users) if self.unrated else None
         return self._with_rows(rows, users=self.users.take(users), starts=starts, unrated=unrated, log=log)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from penchant.arrays import Array, Codes, Doubles, Longs
 from penchant.records import Record, expect, stored_fields
+from penchant.storage import release
 from penchant.threads import over_spans, parallel_map, spans
 
 Kind = Literal["ratings", "implicit"]
@@ -18,6 +19,7 @@ DAY = 86_400
 LEAST_DATE = 10**8
 """Smaller times are the data's own count of days or steps."""
 _WORTH_THREADS = 1 << 18
+_PIECE_LINES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,22 @@ class Lines(Record):
 
         is_long = not isinstance(chosen, slice) and len(chosen) > _WORTH_THREADS
         return type(self)(*(parallel_map(taken, self.columns) if is_long else map(taken, self.columns)))
+
+    def of_users(self, users: Array, everyone: int) -> "Lines":
+        """The lines of these among so many users, who become users 0, 1, 2 and so on."""
+        if len(users) == 1:
+            own = self.take(np.flatnonzero(self.users == users[0]))
+            return replace(own, users=np.zeros(len(own), np.int32))
+        positions, found = np.full(everyone + 1, -1, np.int32), []
+        positions[users] = np.arange(len(users))
+        for first, last in spans(len(self), _PIECE_LINES) or [(0, 0)]:
+            piece = self.take(slice(first, last))
+            renumbered = replace(piece, users=positions[piece.users])
+            found.append(renumbered.take(np.flatnonzero(renumbered.users >= 0)))
+            for column in piece.columns:
+                if column is not None:
+                    release(column)
+        return concatenated(found)
 
     def followed_by(self, later: "Lines") -> "Lines":
         """Both sets of lines. Later lines that have no times count as happening at the last time seen."""

@@ -10,13 +10,12 @@ _YEAR = re.compile(r"(?<=\S)\s*[(\[]((?:18|19|20)\d\d)(?:\s?[-\u2013/]\s?\w*)?[)
 _BRACKETS = re.compile(r"(?<=\s)[(\[]([^()\[\]]*)[)\]](?=\s*(?:[(\[]|$))")
 _ALIAS = re.compile(r"^a\.?k\.?a\.?\s+", re.IGNORECASE)
 _SUBTITLE = re.compile(r":\s|\s[-\u2013\u2014]\s")
+_COMPOUND = re.compile(r"[,:(\[\u2013\u2014]|\s-")
 _SEQUEL = re.compile(r"\d|\b(?:part|vol|volume|chapter|episode|season)\b")
 _UNSPOKEN = re.compile(r"[\u0300-\u036f'\u2019`]")
 _WORD = re.compile(r"[^\W_]+")
 # These letters have no accent to drop.
-_LETTERS = str.maketrans(
-    {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "\u0131": "i", "&": " and "}
-)
+_LETTERS = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "\u0131": "i"})
 _NUMBERS = {
     word: str(number)
     for words in ("i ii iii iv v vi vii viii ix x", "one two three four five six seven eight nine ten eleven twelve")
@@ -40,7 +39,8 @@ class Likeness(IntEnum):
 
 def words_of(text: str) -> list[str]:
     """Without case, accents or punctuation."""
-    text = unicodedata.normalize("NFKD", text[:LONGEST_TITLE]).casefold().translate(_LETTERS)
+    text = unicodedata.normalize("NFKD", text[:LONGEST_TITLE]).casefold().replace("&", " and ")
+    text = text if text.isascii() else text.translate(_LETTERS)
     return _WORD.findall(_UNSPOKEN.sub("", text))
 
 
@@ -53,6 +53,8 @@ def without_year(title: str) -> tuple[str, int | None]:
 
 def keys_of(title: str) -> dict[str, Likeness]:
     """The keys of a title that has no year. Those of `Matrix, The` are `thematrix` and, loosely, `matrix`."""
+    if not _COMPOUND.search(title) and (words := words_of(title)):
+        return {key: Likeness.LOOSE for key in [_loosely(words)] if key} | {"".join(words): Likeness.WHOLE}
     main = _in_order(_BRACKETS.sub("", title).strip())
     others = [_in_order(_ALIAS.sub("", other.strip())) for other in _BRACKETS.findall(title)]
     spoken = [words_of(name) for name in (main, *others)]

@@ -87,7 +87,7 @@ def one_more_file(source: Any, known: Ids) -> Collection | None:
         return None
     if not all(_suffix(name) and _is_text_file(name) for name in (path, Path(known.text[0]))):
         return None
-    if (text := plain_text(File.at(path))) is None or _SMART_START.match(text):
+    if (text := plain_text(File.at(path), is_document=True)) is None or _SMART_START.match(text):
         return None
     endings = ("/".join(path.parts[first:]) for first in range(len(path.parts)))
     name = next((ending for ending in endings if known.position(ending) >= 0), path.name)
@@ -114,7 +114,7 @@ def _from_folder(folder: Path) -> Collection:
         text = None
         if _is_text_file(path) or _suffix(path)[1:].isdigit():
             with suppress(DataError):
-                text = plain_text(File.at(folder / path))
+                text = plain_text(File.at(folder / path), is_document=True)
         if text is None:
             skipped.append(path.as_posix())
         else:

@@ -8,20 +8,21 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from penchant.arrays import Array, Floats
+from penchant.arrays import Array, Floats, in_lanes
 from penchant.errors import SettingError
 from penchant.records import Record, expect, floats
 from penchant.reporting import tracked
 from penchant.sparse import Sparse
 from penchant.text.latent import leading_factors
 from penchant.text.weighting import term_weights, weighted
+from penchant.threads import over_spans, spans
 
 Method = Literal["nmf", "lda"]
 
 MOST_TOPICS = 500
 _MOST_TERMS = 20_000
 _NMF_ROUNDS, _LDA_ROUNDS, _LDA_STEPS, _PLACING_STEPS = 60, 12, 4, 30
-_CELLS_AT_ONCE = 1 << 21
+_PAIRS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -103,14 +104,15 @@ def _allocate(counts: Any, start: Array) -> tuple[Array, Array]:
 
 def _assign(counts: Any, shares: Array, likely: Array, steps: int) -> tuple[Array, Any]:
     """How many of each text's words come from each topic, and each count over its chance."""
-    ratios, rows = counts.copy(), np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-    prior, size = np.float32(1 / shares.shape[1]), _CELLS_AT_ONCE // shares.shape[1]
+    from penchant.kernels.vectors import dot_pairs
+
+    rows = np.repeat(np.arange(counts.shape[0], dtype=np.int32), np.diff(counts.indptr))
+    ratios, terms, chances = counts.copy(), counts.indices.astype(np.int32), np.empty(len(rows), np.float32)
+    prior, wide_likely = np.float32(1 / shares.shape[1]), in_lanes(likely)
     for _ in range(steps):
         mix = _geometric_means(shares + prior, 1)
-        for first in range(0, len(rows), size):
-            part = slice(first, first + size)
-            chances = np.einsum("ij,ij->i", mix[rows[part]], likely[counts.indices[part]])
-            ratios.data[part] = counts.data[part] / (chances + 1e-25)
+        over_spans(dot_pairs, spans(len(rows), _PAIRS_AT_ONCE), rows, terms, in_lanes(mix), wide_likely, chances)
+        ratios.data = counts.data / (chances + 1e-25)
         shares = mix * (ratios @ likely)
     return shares, ratios
 

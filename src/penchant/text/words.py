@@ -24,6 +24,7 @@ while who whom whose why will with within without would yet you your yours yours
 """
 # Chinese and Japanese put no spaces between words, so each character counts as one.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{L}\p{N}\p{M}--\p{Han}\p{Hiragana}\p{Katakana}]{1,60}"
+_ASCII_WORD = "[a-z0-9]{1,60}"
 _ACCENTS = r"[\u{300}-\u{36f}]"
 
 
@@ -108,9 +109,11 @@ class Vocabulary(Record):
 
 
 def _words(texts: pl.Series) -> pl.Series:
-    # A word that the end of a line has broken is put together again.
     texts = texts.fill_null("").str.normalize("NFKC").str.to_lowercase()
-    return texts.str.replace_all(r"(\p{L})-[ \t]*\r?\n\s*|\u{ad}", "$1").str.extract_all(_WORD)
+    # A word that the end of a line has broken is put together again.
+    texts = texts.str.replace_all(r"(\p{L})-[ \t]*\r?\n\s*|\u{ad}", "$1")
+    # The same words, found several times faster where there are no other letters.
+    return texts.str.extract_all(_WORD if texts.str.contains(r"[\p{L}\p{N}\p{M}--\x00-\x7f]").any() else _ASCII_WORD)
 
 
 def _unaccented(words: pl.Series) -> pl.Series:

@@ -57,8 +57,11 @@ class Folder:
             raise DataError(f"{file.name} is damaged or cut short, and cannot be unpacked. Copy it again.") from error
         members = [each for each in archive.infolist() if not each.is_dir() and _is_shown(PurePath(each.filename))]
         limits.check_unpacking(file.name, file.size, sum(each.file_size for each in members))
-        files = [File(f"{file.name}/{m.filename}", partial(_member, archive, m), m.file_size) for m in members]
-        return cls(file.name, sorted(files, key=lambda each: each.name))
+        files = []
+        for member in sorted(members, key=lambda each: each.filename):
+            name, share = f"{file.name}/{member.filename}", member.compress_size / max(member.file_size, 1)
+            files.append(File(name, partial(_member, archive, member), member.file_size, zipped_share=share))
+        return cls(file.name, files)
 
     @property
     def is_workbook(self) -> bool:

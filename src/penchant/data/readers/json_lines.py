@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,7 @@ from penchant.data.readers import limits
 from penchant.data.readers.frames import frame_of, framed_parts
 from penchant.data.readers.names import USUAL, plain
 from penchant.data.readers.parts import Hints, Part
+from penchant.data.readers.streams import File
 from penchant.errors import DataError
 
 LINES_START = re.compile(rb'\s*(//.*\s*)?\{\s*["}]')
@@ -48,12 +50,24 @@ def json_array_parts(blocks: Iterator[bytes], source: str) -> Iterator[Part]:
     text = bytearray()
     for block in blocks:
         text += block
-        if len(text) > limits.DOCUMENT_BYTES:
-            raise DataError(
-                f"{source} is one JSON array of more than {limits.DOCUMENT_BYTES // limits.MIB} MiB, "
-                "which is the limit. Write it as JSON Lines, with one object a line."
-            )
+        _check_array_size(len(text), source)
     return framed_parts([frame_of(_decoded(bytes(text), source, 1))], source)
+
+
+def longest_line(file: File, start: bytes) -> int:
+    """The limit for a file that starts so. A JSON array may be one line, and has a limit for the whole."""
+    if not ARRAY_START.match(start.removeprefix(BOM_UTF8)):
+        return limits.LINE_BYTES
+    _check_array_size(file.size, file.name)
+    return limits.DOCUMENT_BYTES
+
+
+def _check_array_size(size: int, source: str) -> None:
+    if size > limits.DOCUMENT_BYTES:
+        raise DataError(
+            f"{source} is one JSON array of more than {limits.DOCUMENT_BYTES // limits.MIB} MiB, "
+            "which is the limit. Write it as JSON Lines, with one object a line."
+        )
 
 
 def _objects(lines: list[bytes], source: str, first_line: int) -> list[dict[str, Any]]:

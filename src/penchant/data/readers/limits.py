@@ -12,9 +12,10 @@ UNPACKING_RATIO = 200
 ALWAYS_UNPACKED = 16 * MIB
 CELLS_A_BYTE = 8
 ALWAYS_ALLOWED_CELLS = 10_000_000
+SHEET_CELLS = 30_000_000
 
 
-def check_unpacking(name: str, packed: int, unpacked: int) -> None:
+def check_unpacking(name: str, packed: float, unpacked: int) -> None:
     """Real tables shrink by a factor of 3 to 20, so a far larger one is a mistake or a trap."""
     if unpacked > max(ALWAYS_UNPACKED, UNPACKING_RATIO * packed):
         raise DataError(

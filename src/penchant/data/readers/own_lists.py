@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from penchant.data.ids import Ids, id_texts
-from penchant.data.readers import limits, names
+from penchant.data.readers import names
 from penchant.data.readers.frames import frame_of
 from penchant.data.readers.id_columns import ids_in
 from penchant.data.readers.names import find_column
@@ -78,7 +78,7 @@ def read_own_list(source: Any, known: Ids) -> OwnList:
         columns["value"], out_of = _values(frame[roles["value"]], table, export)
     # An export's dates say when something was logged, often years after it was seen.
     if "time" in roles and not export:
-        columns["time"] = TimeReader(mend="Write dates like 2024-01-31").read(frame[roles["time"]], table.locate)
+        columns["time"] = TimeReader(has_option=False).read(frame[roles["time"]], table.locate)
     holds_ratings = bool(out_of or (table.headed and find_column([roles.get("value", "")], names.RATING)))
     return OwnList(pl.DataFrame(columns), table.source, table.locate, out_of, holds_ratings)
 
@@ -113,7 +113,7 @@ def _table(source: Any, known: Ids) -> Part:
 
 def _typed_lines(file: File) -> Part | None:
     """Lines of a title, perhaps a year and perhaps a rating, however they are separated. None unless it is text."""
-    if (text := plain_text(file, limits.LINE_BYTES)) is None:
+    if (text := plain_text(file)) is None:
         return None
     lines = [(number, line.strip()[:LONGEST_TITLE]) for number, line in enumerate(text.split("\n"), 1)]
     lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("# ")]

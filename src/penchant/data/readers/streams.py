@@ -32,6 +32,8 @@ class File:
     size: int = 0
     path: Path | None = None
     """Set where the file can be opened again and read in any order."""
+    zipped_share: float = 1.0
+    """How much of its size it takes in a zip, which counts if it is packed itself."""
 
     @classmethod
     def at(cls, path: Path) -> Self:
@@ -73,9 +75,11 @@ def opened(file: File, advance: Callable[[int], None] = lambda _count: None) -> 
             packed = _Counted(raw, advance)
             stream = io.BufferedReader(packed)
             if unpacker := next((each for mark, each in _UNPACKERS.items() if stream.peek(8).startswith(mark)), None):
-                unpacked: _Counted = _Counted(
-                    unpacker(stream), lambda _count: limits.check_unpacking(file.name, packed.total, unpacked.total)
-                )
+
+                def check(_count: int) -> None:
+                    limits.check_unpacking(file.name, packed.total * file.zipped_share, unpacked.total)
+
+                unpacked = _Counted(unpacker(stream), check)
                 stream = io.BufferedReader(unpacked)
             yield stream
     except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile) as error:
@@ -88,14 +92,18 @@ def opened(file: File, advance: Callable[[int], None] = lambda _count: None) -> 
 
 def text_blocks(stream: IO[bytes], name: str, longest_line: int = limits.LINE_BYTES) -> Iterator[bytes]:
     """UTF-8 in blocks of whole lines, with each line ended by a line feed."""
-    pending = b""
+    chunks: list[bytes] = []
     for chunk in _as_utf8(stream, name):
-        pending += chunk
+        chunks.append(chunk)
+        # Joining a long line again for each of its chunks would take the square of the time.
+        if b"\n" in chunk or b"\r" in chunk or sum(map(len, chunks)) > longest_line:
+            pending = b"".join(chunks)
+            _check_line_lengths(pending, name, longest_line)
+            if cut := _last_break(pending) if len(pending) >= BLOCK_BYTES // 2 else 0:
+                yield _with_line_feeds(pending[:cut])
+            chunks = [pending[cut:]] if cut < len(pending) else []
+    if pending := b"".join(chunks):
         _check_line_lengths(pending, name, longest_line)
-        if len(pending) >= BLOCK_BYTES // 2 and (cut := _last_break(pending)):
-            yield _with_line_feeds(pending[:cut])
-            pending = pending[cut:]
-    if pending:
         yield _with_line_feeds(pending if pending.endswith((b"\n", b"\r")) else pending + b"\n")
 
 

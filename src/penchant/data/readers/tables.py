@@ -3,7 +3,6 @@
 import io
 import os
 import re
-from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -13,12 +12,11 @@ from typing import Any
 import polars as pl
 
 from penchant import storage
-from penchant.data.readers import limits
 from penchant.data.readers.databases import database_parts
 from penchant.data.readers.delimited import delimited_parts
 from penchant.data.readers.folders import SIMULATED_MARKER, Folder, partition_of
 from penchant.data.readers.frames import framed_parts, memory_parts
-from penchant.data.readers.json_lines import ARRAY_START, LINES_START, json_array_parts, json_lines_parts
+from penchant.data.readers.json_lines import ARRAY_START, LINES_START, json_array_parts, json_lines_parts, longest_line
 from penchant.data.readers.parts import PART_ROWS, Hints, Part, is_blank_row, joined
 from penchant.data.readers.prize import Block, is_prize_format, prize_parts
 from penchant.data.readers.public import PUBLIC_SETS, fetched
@@ -28,6 +26,7 @@ from penchant.errors import DataError, did_you_mean
 from penchant.reporting import notice, progress
 
 _URL = re.compile(r"[a-zA-Z][\w+]+://")
+_OWN_FILE = re.compile(rb'\{"__metadata__": ?\{"penchant"')
 _FENCE = re.compile(rb"^```\w*$", re.MULTILINE)
 _ZIP, _OLD_WORKBOOK, _PARQUET, _ARROW, _SQLITE = b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1", b"ARROW1", b"SQLite format 3"
 _UNREADABLE = {b"\x28\xb5\x2f\xfd": "a Zstandard file", b"7z\xbc\xaf": "a 7-Zip archive", b"Rar!": "a RAR archive"}
@@ -141,8 +140,7 @@ def _text_parts(
     file: File, stream: io.BufferedReader, start: bytes, hints: Hints, source: str, later_files: Iterator[Block]
 ) -> Iterator[Part]:
     """Only the Prize's format runs on into the later files."""
-    is_array = ARRAY_START.match(start.removeprefix(BOM_UTF8))
-    blocks = text_blocks(stream, file.name, limits.DOCUMENT_BYTES if is_array else limits.LINE_BYTES)
+    blocks = text_blocks(stream, file.name, longest_line(file, start))
     if start.startswith(b"```"):
         blocks = (_FENCE.sub(b"", block) for block in blocks)
     first = next((block for block in blocks if not block.isspace()), b"")
@@ -170,7 +168,7 @@ def _binary_parts(file: File, stream: io.BufferedReader, start: bytes, hints: Hi
         is_plain = file.path and not file.base_name.endswith((".gz", ".bz2", ".xz"))
         scan = pl.scan_parquet if start.startswith(_PARQUET) else pl.scan_ipc
         return framed_parts(_batches(scan, file.path if is_plain else stream.read(), file.name), file.name)
-    if start[8:].startswith(b'{"__metadata__":{"penchant"'):
+    if _OWN_FILE.match(start, 8):
         raise DataError(f"{file.name} is a Penchant file that is damaged, packed or piped. Give a whole copy's path.")
     kinds = (kind for mark, kind in _UNREADABLE.items() if start.startswith(mark))
     if kind := "a tar archive" if start[257:262] == b"ustar" else next(kinds, None):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from penchant.data.readers import limits
+from penchant.data.readers.json_lines import longest_line
 from penchant.data.readers.streams import File, opened, text_blocks
 from penchant.data.readers.tables import resolved
 
@@ -16,10 +17,11 @@ def rereadable(source: Any) -> Any:
     return source
 
 
-def plain_text(file: File, longest_line: int = limits.DOCUMENT_BYTES) -> str | None:
-    """The whole of a file, or None for a binary one."""
+def plain_text(file: File, *, is_document: bool = False) -> str | None:
+    """The whole of a file, or None for a binary one. A document may be one long line."""
     with opened(file) as stream:
         start = stream.peek(512)[:512]
         if start.count(b"\0") > 2 and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
             return None
-        return b"".join(text_blocks(stream, file.name, longest_line)).replace(b"\0", b"").decode()
+        longest = limits.DOCUMENT_BYTES if is_document else longest_line(file, start)
+        return b"".join(text_blocks(stream, file.name, longest)).replace(b"\0", b"").decode()

@@ -47,8 +47,8 @@ class TimeReader:
     """Remembers the order of day and month from one part of a table to the next."""
 
     order: DateOrder | None = None
-    mend: str = "Say which with --date-order dmy or --date-order mdy"
-    """What to do about a date that could be read either way."""
+    has_option: bool = True
+    """Whether the user can give the order."""
 
     def read(self, column: pl.Series, locate: Locate) -> pl.Series:
         if column.dtype in (pl.Date, pl.Datetime):
@@ -115,7 +115,13 @@ class TimeReader:
     def _evident_order(
         self, pieces: pl.DataFrame, in_doubt: pl.Series, column: pl.Series, locate: Locate
     ) -> DateOrder | None:
-        first, second = (pieces[name].cast(pl.Int32, strict=False) for name in ("first", "second"))
+        first, second, third = (pieces[name].cast(pl.Int32, strict=False) for name in ("first", "second", "third"))
+        lasts = third.filter(in_doubt)
+        if (lasts <= 31).all() and lasts.n_unique() > first.filter(in_doubt).n_unique() + 1:
+            # Data has more days of the month than years, so this may well be 24-01-31.
+            refuse_any(
+                in_doubt & (first > 12), column, locate, f"could have the day or the year first. {self._mend('ymd')}"
+            )
         if (in_doubt & (first > 12)).any():
             return "dmy"
         if (in_doubt & (second > 12)).any():
@@ -123,9 +129,14 @@ class TimeReader:
         # No custom puts the month first between dots.
         if pieces["mark"].filter(in_doubt).str.starts_with(".").all():
             return "dmy"
-        problem = f"could have the day or the month first. {self.mend}"
+        problem = f"could have the day or the month first. {self._mend('mdy')}"
         refuse_any(in_doubt & (first != second), column, locate, problem)
         return None
+
+    def _mend(self, other: DateOrder) -> str:
+        if self.has_option:
+            return f"Say which with --date-order dmy or --date-order {other}"
+        return "Write dates like 2024-01-31"
 
 
 def _format_of(spelling: re.Match[str], order: DateOrder | None) -> str:

@@ -1,8 +1,11 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import re
 import zipfile
+import zlib
 from dataclasses import replace
+from functools import reduce
 
 import polars as pl
 
@@ -10,6 +13,9 @@ from penchant.data.readers import limits
 from penchant.data.readers.header import SAMPLE_ROWS, Row, find_header, named_row
 from penchant.data.readers.parts import Hints, Part
 from penchant.errors import DataError, did_you_mean
+
+_CORNER = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
 
 
 def workbook_part(content: bytes, source: str, hints: Hints) -> Part:
@@ -32,8 +38,7 @@ def _sheets(content: bytes, source: str, wanted: str | None) -> dict[str, tuple[
 
     try:
         if content.startswith(b"PK"):
-            unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
-            limits.check_unpacking(source, len(content), unpacked)
+            _check_sizes(content, source)
         book = fastexcel.read_excel(content)
         if wanted is not None and wanted not in book.sheet_names:
             raise DataError(f"{source} has no sheet {wanted!r}. {did_you_mean(wanted, book.sheet_names)}")
@@ -44,11 +49,33 @@ def _sheets(content: bytes, source: str, wanted: str | None) -> dict[str, tuple[
             if filled and (wanted or sheet.visible == "visible"):
                 above = min(column.is_not_null().arg_max() or 0 for column in filled)
                 sheets[name] = pl.DataFrame(filled).slice(above), above
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(f"{source} is damaged, has a password or is not a workbook. Save it again.") from error
     if not sheets:
         raise DataError(f"{source} is empty.")
     return sheets
+
+
+def _check_sizes(content: bytes, source: str) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell in a far corner would exhaust any memory."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    limits.check_unpacking(source, len(content), sum(member.file_size for member in archive.infolist()))
+    for member in (each for each in archive.infolist() if each.filename.startswith("xl/worksheets/sheet")):
+        with archive.open(member) as sheet:
+            start, most = sheet.read(4096), max(limits.SHEET_CELLS, member.file_size)
+            # The stated corner also covers cells that are only formatted.
+            if not (corner := _CORNER.search(start)) or _area(*corner.groups()) <= most:
+                continue
+            filled = _FILLED_CELL.findall(start + sheet.read()) or [(b"A", b"1")]
+        column, row = (max(axis, key=lambda label: (len(label), label)) for axis in zip(*filled, strict=True))
+        if _area(column, row) > most:
+            raise DataError(
+                f"{source} has a stray cell as far out as column {column.decode()} or row {int(row):,}. Delete it."
+            )
+
+
+def _area(column: bytes, row: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, column, 0) * int(row)
 
 
 def _sample(frame: pl.DataFrame) -> list[Row]:
