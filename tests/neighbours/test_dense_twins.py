@@ -1,5 +1,6 @@
 """The neighbour kernels against the same rules written with dense matrices."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from samples import held_out, rmse, tastes
 import penchant
 from penchant.kernels import comparison as measures
 from penchant.models.neighbours import comparison
+from penchant.models.neighbours.averaging import ItemNeighbours
 from penchant.models.run import Run
 from penchant.sparse import Sparse
 
@@ -140,6 +142,42 @@ def test_slope_one_places_new_items_as_training_would():
     old, new = data.to_frame().with_columns(late=pl.col("item") > 21).sort("late").partition_by("late")
     model = penchant.SlopeOne(damping=0).fit(penchant.read(old.drop("late"), kind="ratings"))
     np.testing.assert_allclose(answers(model.update(new.drop("late"))), slope_one(matrix), atol=1e-4)
+
+
+def test_slope_one_keeps_each_pair_once_and_still_takes_a_whole_table():
+    data, matrix = sample()
+    old, new = data.to_frame().with_columns(late=pl.col("item") > 21).sort("late").partition_by("late")
+    model = penchant.SlopeOne(damping=0).fit(penchant.read(old.drop("late"), kind="ratings"))
+    assert len(model.scorer.counts) == 22 * 21 // 2
+    rows = model.data.by_user
+    table, counts = comparison.Comparison(measure=measures.DIFFERENCE).between(
+        rows.transposed(), comparison.Index.of(rows)
+    )
+    whole = replace(model, scorer=replace(model.scorer, differences=table, counts=counts, halved=False))
+    np.testing.assert_allclose(whole.recommend()["score"], model.recommend()["score"], atol=1e-4)
+    np.testing.assert_allclose(answers(whole.update(new.drop("late"))), slope_one(matrix), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["item-knn", "user-knn"])
+def test_a_gain_scales_the_departure_from_the_centre(name):
+    data, _ = sample()
+    centre, plain, scaled = (answers(penchant.model(name, gain=gain).fit(data)) for gain in (0, 1, 0.5))
+    np.testing.assert_allclose(scaled - centre, (plain - centre) / 2, atol=1e-4)
+
+
+def test_the_fitted_gain_helps_where_neighbours_are_weak_and_is_slight_where_they_are_strong():
+    train, test = held_out(penchant.simulate(ratings=300_000, seed=1).to_frame(), 0.1)
+    assert rmse(penchant.ItemKNN().fit(train), test) < rmse(penchant.ItemKNN(gain=1).fit(train), test)
+    assert penchant.ItemKNN().fit(tastes(1500, 200, 80)).scorer.gain < 1.1
+
+
+def test_similar_items_are_the_same_through_their_raters_as_through_the_whole_index():
+    scorer = penchant.ItemKNN().fit(tastes()).scorer
+    first = scorer.similarities(3)
+    assert ItemNeighbours._compared not in scorer._derived
+    for _ in range(5):
+        np.testing.assert_array_equal(scorer.similarities(3), first)
+    assert ItemNeighbours._compared in scorer._derived
 
 
 @pytest.mark.parametrize("name", ["item-knn", "user-knn"])

@@ -20,9 +20,9 @@ class Holdout:
     values: Floats
 
     @classmethod
-    def draw(cls, data: Interactions, rng: np.random.Generator) -> Self | None:
+    def draw(cls, data: Interactions, rng: np.random.Generator, most: int = _MOST) -> Self | None:
         """A random twentieth of the rows, up to a number that is plenty. None if that is too few to judge by."""
-        size = min(int(len(data) * _SHARE), _MOST)
+        size = min(int(len(data) * _SHARE), most)
         if size < _FEWEST:
             return None
         rows = np.unique(rng.integers(len(data), size=size))

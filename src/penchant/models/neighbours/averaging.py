@@ -1,5 +1,7 @@
 """A rating is a centre, such as a baseline, plus the weighted average of the neighbours' residuals."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -15,11 +17,14 @@ from penchant.models.neighbours.comparison import Comparison, Index, row_sums
 from penchant.models.neighbours.credit import credit_by_overlap, own_places
 from penchant.models.run import Run
 from penchant.models.scorer import Changes, Scorer, derived
+from penchant.models.validation import Holdout
 from penchant.records import expect, sparse
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, row_spans
 
 _FLAT = 1e-4
+_HELD_FOR_GAIN, _GAIN_BOUNDS = 10_000, (1.0, 1.6)
+_FEW_PAIRS, _FEW_QUESTIONS = 1000, 3
 
 
 def residuals(centre: Scorer, users: Array | None = None) -> Sparse:
@@ -41,6 +46,9 @@ def residuals(centre: Scorer, users: Array | None = None) -> Sparse:
 
 def distinct_users(pairs: Pairs) -> tuple[Longs, Codes]:
     """The users that occur, in rising order, and each pair's place among them."""
+    if len(pairs) < _FEW_PAIRS:
+        users, places = np.unique(pairs.users, return_inverse=True)
+        return users.astype(np.int64), places.astype(np.int32)
     occurs = np.bincount(pairs.users) > 0
     return np.flatnonzero(occurs), (occurs.cumsum(dtype=np.int32) - 1)[pairs.users]
 
@@ -69,6 +77,21 @@ class AveragingScorer(Scorer):
     comparison: Comparison
     count: int
     damping: float
+    gain: float = 1.0
+
+    def nearest(self, signals: Sparse, run: Run) -> Sparse:
+        raise NotImplementedError
+
+    def with_pool(self, run: Run, *, fits_gain: bool) -> Self:
+        """The gain is fitted on a few ratings that are kept from telling who is near."""
+        held = Holdout.draw(self.data, run.rng(), most=_HELD_FOR_GAIN) if fits_gain else None
+        scorer = replace(self, pool=self.nearest(self._signals_without(held), run))
+        if held is None:
+            return scorer
+        centres = scorer._centres(held.pairs)
+        averages = (scorer.predict_known(held.pairs) - centres).astype(np.float64)
+        gain = averages @ (held.values - centres) / max(averages @ averages, 1e-30)
+        return replace(scorer, gain=float(np.clip(gain, *_GAIN_BOUNDS)))
 
     def predict_unknown(self, pairs: Pairs) -> Floats:
         return self.centre.predict(pairs)
@@ -100,6 +123,12 @@ class AveragingScorer(Scorer):
     def _rule(self) -> tuple[int, np.float32]:
         return int(self.count), np.float32(self.damping)
 
+    def _signals_without(self, held: Holdout | None) -> Sparse:
+        signals = self.signals()
+        if held:
+            signals.values[held.rows] = 0
+        return signals
+
     def _centres(self, pairs: Pairs) -> Floats:
         return on_scale(self, self.centre.predict(pairs))
 
@@ -130,9 +159,10 @@ class ItemNeighbours(AveragingScorer):
 
     pool: Sparse = sparse("items", "items")
 
-    def with_pool(self, run: Run) -> Self:
-        pool = self.comparison.nearest_among(self.signals().transposed(), self.data.user_counts, run)
-        return replace(self, pool=pool)
+    def nearest(self, signals: Sparse, run: Run) -> Sparse:
+        by_item = signals.transposed()
+        del signals
+        return self.comparison.nearest_among(by_item, self.data.user_counts, run)
 
     def predict_known(self, pairs: Pairs) -> Floats:
         users, places = distinct_users(pairs)
@@ -157,23 +187,35 @@ class ItemNeighbours(AveragingScorer):
 
     def similarities(self, item: int) -> Floats:
         """Signed, and to every item that shares a user with this one, whether or not it is in the pool."""
+        asked = np.array([item])
+        # Laying out all the ratings pays only over many questions.
+        if next(self._questions) < _FEW_QUESTIONS:
+            return self.comparison.with_all(*self._trained._through_raters(asked))
         by_item, index = self._trained._compared
-        return self.comparison.with_all(by_item.take(np.array([item])), index)
+        return self.comparison.with_all(by_item.take(asked), index)
 
     def solve_items(self, new_items: Codes) -> Changes:
-        by_item, index = self._compared
-        nearest = self.comparison.nearest_in(by_item.take(new_items), index, new_items)
+        nearest = self.comparison.nearest_in(*self._through_raters(new_items), new_items)
         return {"pool": self.pool.with_rows(new_items, nearest)}
+
+    def _through_raters(self, items: Array) -> tuple[Sparse, Index]:
+        """These items' rows and an index to compare them with, from their raters' histories alone."""
+        signals = self.signals(np.unique(self.data.of_items(items).columns))
+        return signals.keep(np.isin(signals.columns, items)).transposed().take(items), Index.of(signals)
 
     def _deviations(self, users: Array) -> Sparse:
         rows = residuals(self.centre, users)
-        return rows.with_values(rows.values * self.data.spread / self._units[rows.columns])
+        return rows.with_values(rows.values * (self.gain * self.data.spread) / self._units[rows.columns])
 
     @derived
     def _units(self) -> Floats:
         if not self.standardised:
             return np.full(len(self.data.items), self.data.spread, np.float32)
         return _spreads(residuals(self._trained.centre).transposed()) * np.float32(self.data.spread)
+
+    @derived
+    def _questions(self) -> Iterator[int]:
+        return itertools.count()
 
     @derived
     def _served(self) -> Sparse:
@@ -191,8 +233,8 @@ class UserNeighbours(AveragingScorer):
 
     pool: Sparse = sparse("users", "crowd")
 
-    def with_pool(self, run: Run) -> Self:
-        return replace(self, pool=self.comparison.nearest_among(self.signals(), self.data.item_counts, run))
+    def nearest(self, signals: Sparse, run: Run) -> Sparse:
+        return self.comparison.nearest_among(signals, self.data.item_counts, run)
 
     def predict_known(self, pairs: Pairs) -> Floats:
         averages = self._averages(self._crowd_by_item, pairs.items, pairs.users)
@@ -223,7 +265,7 @@ class UserNeighbours(AveragingScorer):
     @cached_property
     def _units(self) -> Floats:
         spreads = _spreads(residuals(self.centre)) if self.standardised else np.ones(self.pool.shape[0], np.float32)
-        return spreads * np.float32(self.data.spread)
+        return spreads * np.float32(self.gain * self.data.spread)
 
     @derived
     def _crowd(self) -> Sparse:

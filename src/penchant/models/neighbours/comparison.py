@@ -51,6 +51,18 @@ class _Probes:
     def into(cls, index: Index, rows: Sparse) -> Self:
         return cls(rows, index.columns.counts[rows.columns].astype(np.uint32), row_sums(rows, rows.values**2))
 
+    @classmethod
+    def into_earlier(cls, rows: Sparse, order: Indices, column_counts: Longs) -> tuple[Self, Index, Longs]:
+        """An index of the rows by their places in `order`, in which each meets only those before it.
+
+        Also returns how many each place can meet.
+        """
+        height = rows.shape[0]
+        columns = Sparse(starts_from(column_counts), np.empty_like(rows.columns), np.empty_like(rows.values), height)
+        depths, reaches, sizes = np.empty_like(rows.columns), np.empty(height, np.int64), row_sums(rows, rows.values**2)
+        kernels.index_in_order(order, *rows.arrays, *columns.arrays, depths, reaches)
+        return cls(rows, depths, sizes), Index(columns, sizes[order]), np.minimum(reaches, np.arange(height))
+
     @cached_property
     def reaches(self) -> Longs:
         return np.diff(starts_from(self.depths)[self.rows.starts])
@@ -74,12 +86,11 @@ class Comparison(Record):
     def between(self, rows: Sparse, index: Index) -> tuple[Sparse, Floats]:
         """Each row's similarity to those of the index with which it shares a column, and how many they share."""
         probes = _Probes.into(index, rows)
-        room = np.minimum(probes.reaches, index.columns.width)
-        parts = over_spans(
-            lambda first, last: self._compared(probes, np.arange(first, last), index, room[first:last]),
-            row_spans(starts_from(room), _PAIRS_PER_TASK),
-        )
-        return _stacked([found for found, _ in parts]), np.concatenate([shared for _, shared in parts])
+        return self._in_full(probes, index, np.minimum(probes.reaches, index.columns.width))
+
+    def with_earlier(self, rows: Sparse, column_counts: Longs) -> tuple[Sparse, Floats]:
+        """`between` the rows and themselves, below the diagonal."""
+        return self._in_full(*_Probes.into_earlier(rows, np.arange(rows.shape[0], dtype=np.uint32), column_counts))
 
     def with_all(self, row: Sparse, index: Index, itself: int = -1) -> Floats:
         """One row's similarity to every row of the index: minus infinity where they share nothing, and for itself."""
@@ -109,12 +120,7 @@ class Comparison(Record):
         """
         height, most = rows.shape[0], min(self.kept, _most_met(rows.counts, column_counts))
         order = np.argsort(-rows.counts, kind="stable").astype(np.uint32)
-        columns = Sparse(starts_from(column_counts), np.empty_like(rows.columns), np.empty_like(rows.values), height)
-        depths, reaches = np.empty_like(rows.columns), np.empty(height, np.int64)
-        kernels.index_in_order(order, *rows.arrays, *columns.arrays, depths, reaches)
-        sizes = row_sums(rows, rows.values**2)
-        probes, index = _Probes(rows, depths, sizes), Index(columns, sizes[order])
-        room = np.minimum(reaches, np.arange(height))
+        probes, index, room = _Probes.into_earlier(rows, order, column_counts)
         lists = _Shortlists(self, height, most)
 
         def compare(first: int, last: int) -> Sparse:
@@ -127,11 +133,18 @@ class Comparison(Record):
             by_work = row_spans(entries[first : last + 1] - entries[first], max(_ENTRIES_PER_TASK, height // 4))
             by_room = row_spans(starts_from(room[first:last]), max(_PAIRS_PER_TASK, height))
             tasks = list(pairwise(first + np.union1d(by_work, by_room)))
-            lists.offer(0, _stacked(over_spans(compare, tasks)).transposed(), offset=int(first))
+            lists.offer(0, stacked(over_spans(compare, tasks)).transposed(), offset=int(first))
         return lists.finished(np.argsort(order), order)
 
     def check(self) -> None:
         expect(type(self.measure) is int and type(self.kept) is int and self.kept > 0, "the comparison is not valid")
+
+    def _in_full(self, probes: _Probes, index: Index, room: Longs) -> tuple[Sparse, Floats]:
+        parts = over_spans(
+            lambda first, last: self._compared(probes, np.arange(first, last), index, room[first:last]),
+            row_spans(starts_from(room), _PAIRS_PER_TASK),
+        )
+        return stacked([found for found, _ in parts]), np.concatenate([shared for _, shared in parts])
 
     def _compared(self, probes: _Probes, chosen: Array, index: Index, room: Longs) -> tuple[Sparse, Floats]:
         size = int(room.sum())
@@ -183,7 +196,7 @@ class _Shortlists:
                 weights[codes & 1 == 1] *= -1
             return Sparse(starts_from(np.count_nonzero(filled, axis=1)), names.take(codes >> 1), weights, len(names))
 
-        return _stacked(over_spans(decode, spans(len(rows), 1 + (1 << 16) // self._kept) or [(0, 0)]))
+        return stacked(over_spans(decode, spans(len(rows), 1 + (1 << 16) // self._kept) or [(0, 0)]))
 
 
 def reserve_for_nearest(row_counts: Longs, column_counts: Longs, kept: int, run: Run, instead: str) -> None:
@@ -215,6 +228,6 @@ def row_sums(rows: Sparse, values: Floats) -> Floats:
     return sums
 
 
-def _stacked(parts: list[Sparse]) -> Sparse:
+def stacked(parts: list[Sparse]) -> Sparse:
     columns, values = np.concatenate([part.columns for part in parts]), np.concatenate([part.values for part in parts])
     return Sparse(starts_from(np.concatenate([part.counts for part in parts])), columns, values, parts[0].width)

@@ -24,7 +24,8 @@ from penchant.sparse import Sparse
 Similarity = Literal["residual", "pearson", "cosine", "msd", "equal", "jaccard", "bm25"]
 _FOR_PICKS = {"cosine": COSINE, "jaccard": JACCARD, "bm25": PRODUCT}
 _USUAL_COUNT = 50
-_FOR_RATINGS_ONLY = ("centre", "residuals_of", "negative", "damping", "pool")
+_FEWEST_FOR_GAIN = 100_000
+_FOR_RATINGS_ONLY = ("centre", "residuals_of", "negative", "damping", "gain", "pool")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,11 @@ class _KNN(Model):
         "set shrinkage to 0.",
         low=0,
     )
+    gain: float | None = setting(
+        None,
+        "Multiplies the neighbours' average. With the usual centre and damping, large data fits it. Otherwise 1.",
+        low=0,
+    )
     pool: int | None = setting(None, "On ratings, how many of the nearest are kept to choose from.", low=1)
     binary: bool = setting(False, "On ratings, rank by what people liked, where a low rating means seen but not liked.")
     count_weight: float = count_weight_setting()
@@ -77,12 +83,12 @@ class _KNN(Model):
         if isinstance(self.residuals_of, Model):
             if self.centre != "baseline":
                 raise SettingError(f"residuals_of is itself the centre, so leave out centre={self.centre}.")
-            return self.on_residuals(self.residuals_of.trained(data, run.child(self.residuals_of.name)), run)
+            return self._on_residuals(self.residuals_of.trained(data, run.child(self.residuals_of.name)), run)
         if self.centre == "plain":
-            return self.on_residuals(BiasScorer.of_means(data, user_penalty=0.0, item_penalty=0.0), run)
-        return self.on_residuals(BiasScorer.of(data, Biases.fit(data, sweeps=4)), run)
+            return self._on_residuals(BiasScorer.of_means(data, user_penalty=0.0, item_penalty=0.0), run)
+        return self._on_residuals(BiasScorer.of(data, Biases.fit(data, sweeps=4)), run)
 
-    def on_residuals(self, baseline: Scorer, run: Run) -> Scorer:
+    def _on_residuals(self, baseline: Scorer, run: Run) -> Scorer:
         """Train on ratings, with a model that is already trained as the baseline."""
         if not baseline.rates:
             raise SettingError("residuals_of needs a model that predicts ratings, such as svd or baseline.")
@@ -90,8 +96,11 @@ class _KNN(Model):
         shrinkage = (100.0 if self.of_users else 200.0) if self.shrinkage is None else self.shrinkage
         by_the_book = self.similarity is not None or shrinkage == 0
         amplification = self.amplification or (1.0 if by_the_book or self.of_users else _amplification_for(data))
-        # As much as four neighbours whose similarity could be chance.
-        damping = 0.0 if by_the_book else 4 * (20 / (shrinkage + 100)) ** amplification
+        is_usual = not by_the_book and self.damping is None and self.centre == "baseline" and self.residuals_of is None
+        fits_gain = is_usual and self.gain is None and len(data) >= _FEWEST_FOR_GAIN
+        # As much as four neighbours whose similarity could be chance, and more if a gain can make up for it.
+        chance = 20 / (shrinkage + 100)
+        damping = 0.0 if by_the_book else 4 * chance**amplification + 8 * fits_gain * chance ** max(amplification, 2)
         means = self._means(data) if self.centre in ("mean", "z-score") or similarity in ("pearson", "equal") else None
         centre = baseline if self.centre in ("baseline", "plain") else means
         if self.centre == "none" or centre is None:
@@ -114,7 +123,8 @@ class _KNN(Model):
             ),
             count=min(count, len(data)),
             damping=damping if self.damping is None else self.damping,
-        ).with_pool(run)
+            gain=1.0 if self.gain is None else self.gain,
+        ).with_pool(run, fits_gain=fits_gain)
 
     def _on_picks(self, data: Interactions, run: Run) -> Scorer:
         similarity = self.similarity or "cosine"

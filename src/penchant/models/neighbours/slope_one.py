@@ -1,6 +1,6 @@
 """Weighted Slope One (Lemire and Maclachlan 2005)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,28 +8,28 @@ from penchant.arrays import Array, Codes, Floats
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.kernels.comparison import DIFFERENCE
-from penchant.kernels.slopes import sum_for_lists, sum_for_pairs
+from penchant.kernels.slopes import Half, sum_for_lists, sum_for_pairs
 from penchant.models.biases import Biases
 from penchant.models.generic import Explanation
 from penchant.models.model import Model
 from penchant.models.neighbours.averaging import distinct_users, grouped
 from penchant.models.neighbours.comparison import Comparison, Index, refuse_if_too_slow
 from penchant.models.run import Run
-from penchant.models.scorer import Changes, Scorer
+from penchant.models.scorer import Changes, Scorer, derived
 from penchant.models.settings import setting
 from penchant.models.shapes.biased import BiasScorer
 from penchant.records import expect, floats, sparse
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, row_spans
 
-_BYTES_PER_PAIR, _BYTES_PER_RATING = 24, 40
+_BYTES_PER_PAIR, _BYTES_PER_RATING = 24, 26
 _LEAST_DAMPING = 1e-6
+_DIFFERENCES = Comparison(measure=DIFFERENCE)
 
 
-def _table(data: Interactions, items: Array | None = None) -> tuple[Sparse, Floats]:
-    by_user = data.by_user.with_values(data.by_user.values - np.float32(data.mean))
-    by_item = by_user.transposed()
-    return Comparison(measure=DIFFERENCE).between(by_item if items is None else by_item.take(items), Index.of(by_user))
+def _centred(data: Interactions, mean: float) -> Sparse:
+    rows = data.chunk(0, len(data.users))
+    return rows.with_values(rows.values - np.float32(mean))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,13 +41,15 @@ class SlopeScorer(Scorer):
     counts: Floats = floats("pairs")
     baseline: BiasScorer
     damping: float
+    halved: bool = False
+    """Each pair of items is kept in the row of only one of them."""
 
     def predict_known(self, pairs: Pairs) -> Floats:
         users, places = distinct_users(pairs)
         order, groups = grouped(pairs.items, len(self.data.items))
         in_order, sums = np.empty((2, len(pairs), 2), np.float32)
         asked = (groups, places[order], *self._ratings(users).arrays)
-        over_spans(sum_for_pairs, row_spans(groups, 1 << 13), *asked, *self.differences.arrays, self.counts, in_order)
+        over_spans(sum_for_pairs, row_spans(groups, 1 << 13), *asked, self._halves, in_order)
         sums[order] = in_order
         return self._averaged(sums, self.baseline.predict_known(pairs))
 
@@ -56,7 +58,9 @@ class SlopeScorer(Scorer):
 
     def scores(self, users: Codes) -> Floats:
         sums = np.zeros((len(users), len(self.data.items), 2), np.float32)
-        sum_for_lists(*self._ratings(users).arrays, *self.differences.arrays, self.counts, sums)
+        ratings = self._ratings(users)
+        for half in self._halves:
+            sum_for_lists(*ratings.arrays, half, sums)
         return self._averaged(sums, self.baseline.scores(users))
 
     def explain(self, user: int, items: Codes) -> list[Explanation]:
@@ -64,35 +68,43 @@ class SlopeScorer(Scorer):
         rated, ratings = self._ratings(np.array([user])).row(0)
         baselines, explanations = self.baseline.predict_known(Pairs.grid(np.array([user]), items)).tolist(), []
         for item, baseline in zip(items, baselines, strict=True):
-            entries = slice(*self.differences.starts[item : item + 2])
             row = np.zeros((2, len(self.data.items)))
-            row[:, self.differences.columns[entries]] = self.differences.values[entries], self.counts[entries]
+            for starts, others, sums, raters in self._halves:
+                entries = slice(*starts[item : item + 2])
+                row[:, others[entries]] = sums[entries], raters[entries]
             differences, counts = row[:, rated] * (rated != item)
             parts = (differences + counts * (ratings + self.baseline.mean - baseline)) / (counts.sum() + self.damping)
             explanations.append(Explanation(baseline + float(parts.sum()), baseline, parts))
         return explanations
 
     def solve_items(self, new_items: Codes) -> Changes:
-        rows, counts = _table(self.data, new_items)
+        raters = _centred(self.data.take_users(np.unique(self.data.of_items(new_items).columns)), self.baseline.mean)
+        rows, counts = _DIFFERENCES.between(raters.transposed().take(new_items), Index.of(raters))
+        is_new, old = np.isin(np.arange(len(self.data.items)), new_items), self.differences
+        is_wanted = ~is_new[rows.columns] | (rows.columns < new_items[rows.rows])
+        is_kept = ~is_new[old.columns] if self.halved else ~is_new[old.columns] & (old.columns < old.rows)
 
-        def extended(old: Sparse, new: Sparse, sign: int) -> Sparse:
-            mirrored = new.keep(~np.isin(new.columns, new_items)).transposed()
-            columns = new_items[mirrored.columns].astype(np.uint32)
-            mirrored = replace(mirrored, columns=columns, values=sign * mirrored.values, width=old.width)
-            return old.keep(~np.isin(old.columns, new_items)).with_rows(new_items, new).beside(mirrored)
+        def extended(table: Sparse, new: Sparse) -> Sparse:
+            return (table if is_kept.all() else table.keep(is_kept)).with_rows(new_items, new.keep(is_wanted))
 
-        return {
-            "differences": extended(self.differences, rows, -1),
-            "counts": extended(self.differences.with_values(self.counts), rows.with_values(counts), 1).values,
-        }
+        counts = extended(old.with_values(self.counts), rows.with_values(counts)).values
+        return {"differences": extended(old, rows), "counts": counts, "halved": True}
 
     def check(self) -> None:
         super().check()
         expect(len(self.counts) == len(self.differences.values), "the table's counts and differences are uneven")
 
+    @derived
+    def _halves(self) -> tuple[Half, Half]:
+        """The table as it is kept, and its mirror image."""
+        kept = self.differences if self.halved else Sparse.empty(*self.differences.shape)
+        counts = kept.with_values(self.counts[: len(kept.values)]).transposed().values
+        mirrored = kept.transposed()
+        np.negative(mirrored.values, out=mirrored.values)
+        return (*self.differences.arrays, self.counts), (*mirrored.arrays, counts)
+
     def _ratings(self, users: Array) -> Sparse:
-        rows = self.histories.take_users(users).by_user
-        return rows.with_values(rows.values - np.float32(self.baseline.mean))
+        return _centred(self.histories.take_users(users), self.baseline.mean)
 
     def _averaged(self, sums: Floats, baselines: Floats) -> Floats:
         votes, voters = sums[..., 0], sums[..., 1]
@@ -114,12 +126,14 @@ class SlopeOne(Model):
         met = np.zeros(len(data.items))
         for _, rows in data.chunks():
             met += np.bincount(rows.columns, np.repeat(rows.counts, rows.counts), len(met))
-        pairs = np.minimum(met, np.count_nonzero(met)).sum()
+        pairs = np.minimum(met, np.count_nonzero(met)).sum() / 2
         run.reserve(
             _BYTES_PER_PAIR * pairs + _BYTES_PER_RATING * len(data),
             "Use item-knn, which keeps only each item's nearest.",
         )
-        differences, counts = _table(data)
+        differences, counts = _DIFFERENCES.with_earlier(_centred(data, data.mean).transposed(), data.user_counts)
         baseline = BiasScorer.of(data, Biases.fit(data))
         damping = max(self.damping, _LEAST_DAMPING)
-        return SlopeScorer(data=data, differences=differences, counts=counts, baseline=baseline, damping=damping)
+        return SlopeScorer(
+            data=data, differences=differences, counts=counts, baseline=baseline, damping=damping, halved=True
+        )
