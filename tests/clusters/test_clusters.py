@@ -4,8 +4,9 @@ import pytest
 from samples import held_out, rmse, tastes
 
 import penchant
-from penchant.arrays import aligned_zeros, in_lanes
+from penchant.arrays import in_lanes
 from penchant.kernels.mixture import weigh_classes
+from penchant.models.clusters.mixture import tallies_of
 from penchant.models.shapes.summed import sums_over
 from penchant.sparse import Sparse
 
@@ -27,8 +28,8 @@ def test_sums_over_rows_are_dense_products():
 
 def test_each_user_is_weighed_against_means_made_without_them():
     rng = np.random.default_rng(0)
-    (matrix, rows), shares, fits = residuals(rng), in_lanes(rng.dirichlet(np.ones(5), 12)), aligned_zeros(12, 16)
-    weigh_classes(0, 12, *rows.arrays, shares, *sums_over(rows.transposed(), shares, shares), np.float32(2), fits)
+    (matrix, rows), shares = residuals(rng), in_lanes(rng.dirichlet(np.ones(20), 12))
+    fits = weigh_classes(0, 12, *rows.arrays, shares, tallies_of(rows, shares), np.float32(2))
     for user, own in enumerate(matrix):
         others, theirs = np.delete(matrix, user, axis=0), np.delete(shares, user, axis=0)
         means = others.T @ theirs / ((others != 0).T @ theirs + 2)

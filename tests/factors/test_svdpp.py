@@ -11,7 +11,7 @@ import penchant
 from penchant.arrays import aligned_zeros, random_vectors
 from penchant.errors import DataError
 from penchant.kernels.implicit import fit_centres
-from penchant.kernels.user_descent import Items, Users, descend_users
+from penchant.kernels.user_descent import Form, Items, Users, descend_users
 from penchant.models.factors.descent import centres_of, penalties_of, standardised, untimed
 
 TRAIN, TEST = held_out(tastes())
@@ -61,7 +61,20 @@ def test_a_small_step_follows_the_gradient_of_the_penalised_error():
     penalties = penalties_of(user_vector=2, item_vector=4, per_rating=0.3)
     pace, order = np.array([1e-4], np.float32), np.arange(people, dtype=np.uint32)
     for begins, ends in ((data.starts[:-1], data.starts[:-1] + 2), (data.starts[:-1] + 2, data.starts[1:])):
-        descend_users(order, begins, ends, rows, users, items, untimed(), penalties, pace, np.float32(1), True)
+        descend_users(
+            order,
+            begins,
+            ends,
+            rows,
+            users,
+            items,
+            untimed(),
+            Form.of(users, untimed()),
+            penalties,
+            pace,
+            np.float32(1),
+            True,
+        )
     np.testing.assert_allclose((x - vectors) / pace, slopes(loss, x), atol=0.03)
     np.testing.assert_allclose((q - item_vectors) / pace, slopes(loss, q), atol=0.03)
 

@@ -10,7 +10,7 @@ from samples import DAY, frame, held_out, rmse, tastes
 import penchant
 from penchant.arrays import in_lanes
 from penchant.data.pairs import Pairs
-from penchant.kernels.user_descent import Items, Users, descend_users
+from penchant.kernels.user_descent import Form, Items, Users, descend_users
 from penchant.models.factors.descent import penalties_of, standardised
 from penchant.models.time.calendar import Calendar, Diary
 from penchant.records import MalformedRecordError
@@ -94,7 +94,18 @@ def test_a_small_step_follows_the_gradient_of_the_scorers_own_error():
     free, error = penalties_of(**dict.fromkeys(scorer.penalties, 0)), loss()
     order = np.arange(3, dtype=np.uint32)
     squares = descend_users(
-        order, data.starts[:-1], data.starts[1:], rows, users, items, windows, free, pace, np.float32(1), True
+        order,
+        data.starts[:-1],
+        data.starts[1:],
+        rows,
+        users,
+        items,
+        windows,
+        Form.of(users, windows),
+        free,
+        pace,
+        np.float32(1),
+        True,
     )
     assert squares == pytest.approx(2 * error, rel=0.01)
     curvatures = [data.user_counts[:, None] * [1, 0.25, 0.25], items.counts, windows.counts, 1, 1, 1, 1]

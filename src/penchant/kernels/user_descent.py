@@ -16,6 +16,7 @@ BIAS, DRIFT, SCALE = range(3)
 _USUAL_SQUARE = np.float32(0.25)
 """About the mean square of what a drift or a scale multiplies. It sets their step sizes, not where they end."""
 _START, _LANES, _GROUP = np.uint64(0), np.uint64(LANES), np.uint64(16)
+_FETCHED = 48
 _DEVIATION, _LEFT, _STEP, _KEEPS = range(4)
 
 
@@ -73,6 +74,20 @@ class Penalties(NamedTuple):
     day_vector: np.float32
 
 
+class Form(NamedTuple):
+    """Which parts a model has. A tuple's length is part of its type, so the compiler leaves out the rest."""
+
+    lengths: tuple[int, ...]
+    """An entry for each length of window."""
+    drifting: tuple[int, ...]
+    by_day: tuple[int, ...]
+
+    @classmethod
+    def of(cls, users: Users, windows: Windows) -> "Form":
+        sizes = windows.slots.shape[1], users.drifts.shape[1] > 0, windows.vectors.shape[1] > 0
+        return cls(*((0,) * size for size in sizes))
+
+
 @inlined
 def _stepped(term: Any, pull: Any, count: Any, penalty: Any, pace: Any, square: Any) -> Any:
     """Over its `count` ratings, a term moves `pace` of the way to its best value, whether they are few or many."""
@@ -90,7 +105,7 @@ def _keeps(rate: Any, penalty: Any) -> Any:
 @kernel
 def descend_users(
     order: Indices, begins: Longs, ends: Longs, rows: Rows, users: Users, items: Items, windows: Windows,
-    penalties: Penalties, paces: Floats, learning_rate: np.float32, items_learn: bool,
+    form: Form, penalties: Penalties, paces: Floats, learning_rate: np.float32, items_learn: bool,
 ) -> float:  # fmt: skip
     """For each user in `order` and each pace, step on a stretch of their rows. Returns the squared errors' sum.
 
@@ -101,20 +116,32 @@ def descend_users(
     item_terms, item_counts, item_vectors = items
     slots, window_starts, window_counts, deviations, day_terms, effects, day_vectors = windows
     squares, zero, one = 0.0, np.float32(0), np.float32(1)
-    timed, width = slots.shape[1] > 0, np.uint64(user_vectors.shape[1])
-    drifting, by_day = drifts.shape[1] > 0, day_vectors.shape[1] > 0
+    timed, width = len(form.lengths) > 0, np.uint64(user_vectors.shape[1])
+    drifting, by_day = len(form.drifting) > 0, len(form.by_day) > 0
     notes = np.zeros((_GROUP, 4), np.float32)
     for place in range(len(order)):
         user, begin, end = order[place], np.uint64(begins[place]), np.uint64(ends[place])
-        following = min(place + 1, len(order) - 1)
+        # Nothing of the next user is in the cache, and their rows are too few for the processor to see them coming.
+        following, later = min(place + 1, len(order) - 1), order[min(place + 2, len(order) - 1)]
+        prefetch(starts, later)
+        prefetch(user_terms, (later, 0))
         for lane in range(_START, width, _LANES):
             prefetch(user_vectors, (order[following], lane))
             prefetch(centres, (order[following], lane))
-            prefetch(drifts, (order[following], lane))
-        prefetch(item_codes, begins[following])
-        prefetch(codes, begins[following])
-        prefetch(slots, (begins[following], 0))
-        prefetch(user_terms, (order[following], 0))
+            if drifting:
+                prefetch(drifts, (order[following], lane))
+        for ahead in range(begins[following], begins[following] + _FETCHED, LANES):
+            prefetch(item_codes, ahead)
+            prefetch(codes, ahead)
+            if timed:
+                prefetch(slots, (ahead, 0))
+        if timed:
+            prefetch(window_starts, later)
+            for ahead in range(window_starts[order[following]], window_starts[order[following]] + _FETCHED, LANES):
+                prefetch(deviations, ahead)
+                prefetch(day_terms, (ahead, 0))
+                prefetch(effects, ahead)
+                prefetch(window_counts, ahead)
         count = np.float32(starts[user + 1] - starts[user])
         first_window = np.uint64(window_starts[user] if timed else 0)
         bias, drift, scale = user_terms[user, BIAS], user_terms[user, DRIFT], user_terms[user, SCALE]
@@ -151,7 +178,7 @@ def descend_users(
                         time_bin, frequency = np.uint64(day_terms[day, 0]), np.uint64(day_terms[day, 1])
                         quality += item_terms[item, time_bin]
                         left -= item_terms[item, frequency]
-                        for length in range(slots.shape[1]):
+                        for length in range(len(form.lengths)):
                             left -= effects[first_window + slots[row, length]]
                     error = left - (bias + drift * deviation + (one + scale) * quality)
                     squares += error * error
@@ -170,7 +197,7 @@ def descend_users(
                     if timed:
                         drift = _stepped(drift, error * deviation, count, penalties.drift, pace, _USUAL_SQUARE)
                         scale = _stepped(scale, error * quality, count, penalties.scale, pace, _USUAL_SQUARE)
-                        for length in range(slots.shape[1]):
+                        for length in range(len(form.lengths)):
                             window = first_window + slots[row, length]
                             effect, ratings = effects[window], window_counts[window]
                             effects[window] = _stepped(effect, error, ratings, penalties.window, pace, one)

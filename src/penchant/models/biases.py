@@ -10,9 +10,10 @@ from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.kernels.biases import sweep_biases
 from penchant.sparse import Sparse
-from penchant.threads import over_spans, row_spans
+from penchant.threads import over_spans, row_spans, spans
 
 _NEVER = 1e30
+_PARTS_AT_ONCE = 64
 _THIN_ROWS_EACH, _SWEEPS_WHEN_THIN = 20, 6
 _PENALTY_BOUNDS = (1.0, 25.0)
 
@@ -67,9 +68,13 @@ def known_or_zero(values: Floats, positions: Array) -> Floats:
 
 
 def _sweep(data: Interactions, items: Doubles, user_penalty: float, users: Doubles) -> Doubles:
-    parts = row_spans(data.starts, max(1 << 18, 16 * len(items)))
+    parts, sums = row_spans(data.starts, max(1 << 18, 16 * len(items))), np.zeros(len(items))
     columns = (data.starts, data.item_codes, data.values.codes, data.values.levels - data.mean)
-    return np.sum(over_spans(sweep_biases, parts, *columns, items, float(user_penalty), users), axis=0)  # type: ignore[no-any-return]
+    for first, last in spans(len(parts), _PARTS_AT_ONCE):
+        sums += np.sum(over_spans(sweep_biases, parts[first:last], *columns, items, float(user_penalty), users), axis=0)
+        if len(parts) > _PARTS_AT_ONCE:
+            data.release(parts[first][0], parts[last - 1][1])
+    return sums
 
 
 def _estimated_penalty(sums: Doubles, counts: Array, data: Interactions) -> float:

@@ -1,6 +1,6 @@
 """Co-clustering (George and Merugu 2005): users and items in clusters, with a mean residual for each block."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from penchant.arrays import Floats, in_lanes
 from penchant.data.interactions import Interactions
 from penchant.models.biases import Biases
 from penchant.models.clusters.groups import GroupScorer, evidence, held_back, precision_of, reserve_for_groups, trust
+from penchant.models.large import solve_users_in_place
 from penchant.models.model import Model
 from penchant.models.run import Run
 from penchant.models.settings import setting
@@ -65,7 +66,7 @@ class CoCluster(Model):
     def train(self, data: Interactions, run: Run) -> CoClusterScorer:
         reserve_for_groups(data, max(self.user_clusters, self.item_clusters), run)
         biases = Biases.fit(data, sweeps=4)
-        by_user, held = held_back(biases.residuals(data.by_user), run.rng(2))
+        by_user, held = held_back(data, biases, run.rng(2))
         by_item = by_user.transposed()
         precision = precision_of(by_user, data.spread)
         users, items = (
@@ -97,4 +98,5 @@ class CoCluster(Model):
             # With the means settled, a wrong choice no longer feeds back into them.
             needed=self.evidence / 2,
         )
-        return replace(scorer, **scorer.solve_users())
+        solve_users_in_place(scorer)
+        return scorer

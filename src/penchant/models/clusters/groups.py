@@ -1,13 +1,15 @@
 """Scoring by groups of users. An item's vector holds its residual in each group, and a user's their share in each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from penchant.arrays import Array, Codes, Floats, in_lanes, padded
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
+from penchant.models.biases import Biases
 from penchant.models.generic import Explanation
+from penchant.models.neighbours.comparison import stacked
 from penchant.models.run import Run
 from penchant.models.scorer import derived
 from penchant.models.shapes.summed import SummedScorer, sums_over
@@ -27,18 +29,22 @@ def softmax(logits: Array) -> Floats:
 
 
 def reserve_for_groups(data: Interactions, groups: int, run: Run) -> None:
-    run.reserve(48.0 * len(data) + 20.0 * sum(data.shape) * padded(groups), "Use fewer clusters, or svd.")
+    run.reserve(24.0 * len(data) + 20.0 * sum(data.shape) * padded(groups), "Use fewer clusters, or svd.")
 
 
 def precision_of(residuals: Sparse, spread: float) -> float:
     return 1 / max(float(np.square(residuals.values).mean()), _LEAST_VARIANCE * spread**2)
 
 
-def held_back(residuals: Sparse, rng: np.random.Generator) -> tuple[Sparse, Sparse]:
+def held_back(data: Interactions, biases: Biases, rng: np.random.Generator) -> tuple[Sparse, Sparse]:
     """The residuals to fit, and a few to judge by if there are enough."""
-    size = len(residuals.values)
-    is_held = rng.random(size, np.float32) < (_HELD_BACK if size >= _FEWEST_TO_HOLD else 0)
-    return residuals.keep(~is_held), residuals.keep(is_held)
+    share, fitted, held = _HELD_BACK if len(data) >= _FEWEST_TO_HOLD else 0, [], []
+    for first, rows in data.chunks():
+        residuals = replace(biases, users=biases.users[first : first + rows.shape[0]]).residuals(rows)
+        is_held = rng.random(len(rows.values), np.float32) < share
+        fitted.append(residuals.keep(~is_held))
+        held.append(residuals.keep(is_held))
+    return stacked(fitted), stacked(held)
 
 
 def trust(held: Sparse, users: Floats, items: Floats) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from penchant.arrays import LANES, Floats, Indices, Longs, Narrow, aligned_zeros, random_vectors
 from penchant.data.interactions import Interactions
 from penchant.kernels.implicit import find_centres, fit_centres
-from penchant.kernels.user_descent import BIAS, Items, Penalties, Rows, Users, Windows, descend_users
+from penchant.kernels.user_descent import BIAS, Form, Items, Penalties, Rows, Users, Windows, descend_users
 from penchant.models.biases import Biases
 from penchant.models.run import Run
 from penchant.sparse import Sparse
@@ -17,6 +17,7 @@ from penchant.threads import over_spans, parallel_map, row_spans, spans
 _STARTING_SPREAD = 0.03
 _RATINGS_PER_BLOCK = 50_000
 _MOST_BANDS = 8
+_LONGEST_RUN, _FEWEST_RUNS = 16, 256
 
 
 def untimed() -> Windows:
@@ -101,7 +102,7 @@ class Descent:
         seen = _seen(data)
         for epoch in run.epochs(epochs, state=(*state, by_lane, gaps)):
             rng = run.rng(1, epoch)
-            order = rng.permutation(len(data.users)).astype(np.uint32)
+            order = _shuffled(len(data.users), rng)
             squares = self._visit(order, stretches, rng, penalties, falling_paces(epochs)[epoch : epoch + 1])
             run.record(epoch, train_rmse=data.spread * (squares / len(data)) ** 0.5)
             over_spans(fit_lanes, spans(len(by_lane), 1), order)
@@ -115,7 +116,7 @@ class Descent:
         data, side = self.data, len(stretches) - 1
         bands = np.split(order, even_cuts(data.user_counts[order], side))
         learned = (standardised(data, data.mean, data.spread), self.users, self.items, self.windows)
-        steps = (penalties, paces, np.float32(self.factors.learning_rate), True)
+        steps = (Form.of(self.users, self.windows), penalties, paces, np.float32(self.factors.learning_rate), True)
 
         def descend(block: tuple[int, int]) -> float:
             band, group = bands[block[0]], block[1]
@@ -123,6 +124,13 @@ class Descent:
 
         rounds = ([(band, (band + shift) % side) for band in range(side)] for shift in rng.permutation(side))
         return sum(sum(parallel_map(descend, blocks)) for blocks in rounds)
+
+
+def _shuffled(users: int, rng: np.random.Generator) -> Indices:
+    """Short runs of users in a random order. A run's arrays lie together in memory."""
+    run = int(np.clip(users // _FEWEST_RUNS, 1, _LONGEST_RUN))
+    order = (run * rng.permutation(-(-users // run))[:, None] + np.arange(run)).astype(np.uint32)
+    return order[order < users]
 
 
 def _stretches(data: Interactions) -> Longs:

@@ -107,13 +107,14 @@ class NMF(Model):
     prior: float = setting(10.0, "Pulls a vector towards the average one.", low=0.01, search=(2, 50))
 
     def train(self, data: Interactions, run: Run) -> NonNegativeScorer:
-        run.reserve(24.0 * len(data) + 8.0 * sum(data.shape) * padded(self.factors), "Use svd, which needs far less.")
+        run.reserve(20.0 * len(data) + 8.0 * sum(data.shape) * padded(self.factors), "Use svd, which needs far less.")
         floor, unit = data.scale[0], data.spread
         usual = (max(data.mean - floor, 0) / self.factors) ** 0.5
         ridge = NonNegativeRidge(
             factors=self.factors, floor=floor, usual=usual, constant=self.prior * unit, per_rating=self.penalty * unit
         )
-        by_user, by_item = ridge.above_floor(data.by_user), ridge.above_floor(data.by_item)
+        by_user = ridge.above_floor(data.chunk(0, len(data.users)))
+        by_item = by_user.transposed()
         users, items = ridge.usual_vectors(len(data.users)), ridge.usual_vectors(len(data.items))
         users += random_vectors(run.rng(), len(users), self.factors, usual * _STARTING_SPREAD)
         for epoch in run.epochs(self.epochs, state=(users, items)):

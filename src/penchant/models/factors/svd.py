@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from penchant.arrays import LANES, Doubles, Floats, Longs, Narrow, in_lanes, random_vectors
+from penchant.arrays import LANES, Doubles, Floats, Longs, Narrow, in_lanes, padded, random_vectors
 from penchant.data.interactions import Interactions
 from penchant.kernels.sgd import descend_block
 from penchant.models.biases import Biases
@@ -47,6 +47,9 @@ class SVD(Model):
     )
 
     def train(self, data: Interactions, run: Run) -> RidgeScorer:
+        run.reserve(
+            5.0 * len(data) + 4.0 * padded(self.factors) * (len(data.users) + 3 * len(data.items)), "Use fewer factors."
+        )
         epochs = self.epochs or _USUAL_EPOCHS
         stops_early = self.early_stopping
         if stops_early is None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from penchant.arrays import Array, Floats, Indices, Longs, Narrow, aligned_zeros, narrowest, starts_from
 from penchant.data.interactions import Interactions
+from penchant.data.lines import DAY, LEAST_DATE
 from penchant.kernels.user_descent import Windows
 from penchant.records import Record, expect
 from penchant.sparse import Sparse
@@ -15,7 +16,6 @@ from penchant.threads import over_spans, row_spans
 KEYS = 1 << 32
 """A window's key is its number, with which of the lengths it has in the lowest bits. Far-off numbers wrap around."""
 _LENGTH_BITS = 2
-_DAY = 86_400
 _FEWEST_DAYS, _MOST_DAYS = 30, 20_000
 _SITTINGS_PER_DAY = (144, 1440)
 _DRIFT_POWER = 0.4
@@ -129,6 +129,6 @@ def _windows_of(
 
 def _day_length(first: int, last: int) -> int:
     """A real day if the times are seconds and 1 if they count days, unless the span would hold too few or too many."""
-    are_seconds = max(abs(first), abs(last)) > 1e8 or last - first > 1e5
-    natural = min(_DAY if are_seconds else 1, (last - first) // _FEWEST_DAYS)
+    are_seconds = max(abs(first), abs(last)) > LEAST_DATE or last - first > 1e5
+    natural = min(DAY if are_seconds else 1, (last - first) // _FEWEST_DAYS)
     return max(natural, (last - first) // _MOST_DAYS, 1)

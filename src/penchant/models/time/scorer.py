@@ -6,7 +6,7 @@ import numpy as np
 
 from penchant.arrays import Array, Codes, Floats, Longs, Mask, aligned_zeros, in_lanes, padded
 from penchant.data.pairs import Pairs
-from penchant.kernels.user_descent import BIAS, DRIFT, SCALE, Items, Users, Windows, descend_users, find_entries
+from penchant.kernels.user_descent import BIAS, DRIFT, SCALE, Form, Items, Users, Windows, descend_users, find_entries
 from penchant.models.biases import known_or_zero, solve_biases
 from penchant.models.factors.descent import centres_of, falling_paces, penalties_of, standardised
 from penchant.models.scorer import Changes, Scorer, derived
@@ -109,7 +109,7 @@ class TimeScorer(Scorer):
             standardised(people, self.mean, self.unit),
             Items(self.item_terms, aligned_zeros(0, 0), self.item_vectors),
         )
-        steps = (penalties, falling_paces(self.passes), np.float32(self.learning_rate), False)
+        steps = (Form.of(users, windows), penalties, falling_paces(self.passes), np.float32(self.learning_rate), False)
 
         def descend(first: int, last: int) -> None:
             ratings = people.chunk(first, last)

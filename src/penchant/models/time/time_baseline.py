@@ -7,6 +7,7 @@ from penchant.data.interactions import Interactions
 from penchant.kernels.user_descent import Penalties
 from penchant.models.biases import Biases
 from penchant.models.factors.descent import Descent, Factors, penalties_of
+from penchant.models.large import epochs_for
 from penchant.models.model import Model
 from penchant.models.run import Run
 from penchant.models.settings import setting
@@ -15,6 +16,8 @@ from penchant.models.time.scorer import TimeScorer
 
 _MOST_RATINGS_WITH_SITTINGS = 30_000_000
 _LEAST = 0.5
+_PASSES = (30, 12)
+"""To settle a user: the most, and the fewest, which are enough without vectors."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +72,7 @@ class TimeBaseline(Model):
             calendar=calendar,
             penalties=dict(zip(Penalties._fields, map(float, penalties_of(**penalties)), strict=True)),
             learning_rate=factors.learning_rate,
-            passes=self.epochs,
+            passes=epochs_for(data, *_PASSES) if factors.count else _PASSES[1],
             item_terms=descent.items.terms,
             item_vectors=descent.items.vectors,
             implicit_vectors=descent.implicit,
