@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -82,6 +83,28 @@ def test_members_that_will_not_fit_are_left_out(monkeypatch, caplog):
     assert names[0] == "autorec"
     assert "bayes" not in names
     assert "Leaving out a member: bayes needs" in caplog.text
+
+
+def test_a_killed_fit_resumes_without_training_a_finished_member_again(tmp_path, monkeypatch):
+    def kill(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setenv("PENCHANT_CHECKPOINT_SECONDS", "0")
+    with monkeypatch.context() as patched:
+        patched.setattr("penchant.blend.ranking.head.taught_head", lambda rounds, *_: kill(next(rounds)))
+        with pytest.raises(KeyboardInterrupt):
+            fast().model.fit(TRAIN, threads=1, checkpoints=tmp_path)
+    trained, train = [], penchant.EASE.train
+    monkeypatch.setattr(penchant.SVDpp, "train", lambda _, data, run: run.reserve(0, "") or kill())
+    monkeypatch.setattr(penchant.EASE, "train", lambda *given: trained.append(len(given[1])) or train(*given))
+    resumed = fast().model.fit(TRAIN, threads=1, checkpoints=tmp_path)
+    assert trained == [len(TRAIN)]
+    assert resumed.recommend(n=3).equals(fast().recommend(n=3))
+
+
+def test_the_list_head_alone_makes_the_same_lists():
+    alone, history = replace(fast(), scorer=fast().scorer.for_lists()), {0: 5, 1: 2}
+    assert alone.recommend(history=history).equals(fast().recommend(history=history).drop("prediction"))
 
 
 def test_the_ratings_can_be_had_without_the_lists(tmp_path):

@@ -8,9 +8,12 @@ from pick_logs import ITEMS, START, share_just_ahead, walks
 from samples import DAY, ratings, tastes
 
 import penchant
+from penchant.blend.ranking import head
 from penchant.blend.ranking.head import train_ranking_head
 from penchant.blend.ranking.network import RankingNetwork, _sampled
 from penchant.blend.ranking.probe import HeldPicks
+from penchant.blend.ranking.teaching import Teaching
+from penchant.data.merging import fingerprint
 from penchant.data.pairs import Pairs
 from penchant.models.ranking.gains import is_in
 from penchant.models.run import Run
@@ -96,6 +99,15 @@ def test_a_member_that_beats_the_network_takes_its_place(monkeypatch):
     model = ranked(walks())
     assert "sequence alone" in model.details["list_ranker"]
     assert share_just_ahead(model) > 0.9
+
+
+def test_few_users_are_held_out_again_and_many_rows_teach_from_more_users(monkeypatch):
+    trained, train = [], head.train_panel
+    monkeypatch.setattr(head, "train_panel", lambda data, *rest: trained.append(data) or train(data, *rest))
+    monkeypatch.setitem(head._TEACHING, "fast", Teaching(1000, 1, 250, rounds=3))
+    ranked(walks(), "random")
+    assert len({fingerprint(data) for data in trained}) == 3
+    assert head._TEACHING["fast"].suited_to(range(6_000_000)) == Teaching(5000, 1, 1250, rounds=1)
 
 
 def test_choices_fix_the_members():

@@ -1,8 +1,10 @@
 """A blend of any models, by stacking (Töscher, Jahrer and Bell 2009)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from penchant import registry
 from penchant.blend.blenders import Kind
 from penchant.blend.plan import Plan, ProbeKind
 from penchant.blend.scorer import BlendScorer
@@ -44,7 +46,7 @@ class Blend(Stacked):
 
     name = "blend"
 
-    members: tuple[Model, ...] = setting(("svd", "als", "baseline"), "The models to blend.")
+    members: Sequence[Model | str] = setting(("svd", "als", "baseline"), "The models to blend.")
     blender: Kind | None = setting(None, "How to combine them. By default, the better of ridge and network.")
     probe: ProbeKind | None = setting(None, "What will be predicted. By default latest, or random without times.")
     probe_rows: int = setting(1000, "Further probes are drawn, each at the cost of a fit, to near this many.", low=1)
@@ -56,16 +58,20 @@ class Blend(Stacked):
             raise SettingError("members must name at least one model, such as members=svd,item-knn.")
 
     def places_described_items(self, data: Interactions) -> bool:
-        return any(member.name == "bayes" for member in self.members)
+        return any(member.name == "bayes" for member in self._models)
 
     def train(self, data: Interactions, run: Run, like: Scorer | None = None) -> BlendScorer:
         from penchant.blend.stacking import stack
 
         plan = Plan(
-            members=self.members,
+            members=self._models,
             blenders=(self.blender,) if self.blender else ("ridge", "network"),
             probe=self.probe,
             probe_rows=self.probe_rows,
             least_gain=5e-5 if self.select else None,
         )
         return stack(plan.like(like), data, run)
+
+    @property
+    def _models(self) -> tuple[Model, ...]:
+        return tuple(map(registry.model, self.members))

@@ -20,6 +20,7 @@ HABITS = 2
 """The first features of a context: how far the guide misses the user's ratings, and how widely they spread."""
 _MINUTE = 60
 _NEVER = 1 << 32
+_ALL_TIED = np.array([0, 0, 1, 1])
 _SIZE_OF_POWER = {0: 1.0, 2: 2.0, 4: 4.0, 12: 30.0}
 
 
@@ -79,7 +80,8 @@ def context_of(guide: Scorer, lenses: Sequence[Floats], units: Units, users: Cod
     signals[:, 0], signals[:, 1] = (ratings - guide.predict(rated)) / units.spread, units.standard(ratings)
     times, row_times = (_times(each, units) for each in (pairs, rated))
     owners = np.searchsorted(users, pairs.users)
-    places = _places(starts, row_times, owners, times)
+    # Without times, all of a user's rows stand at the pair's own.
+    places = starts[owners[:, None] + _ALL_TIED] if units.end is None else _places(starts, row_times, owners, times)
     arguments = (places, np.require(pairs.items, np.int32, ["C", "W"]), times, rated.items, row_times, signals)
     columns = [_habits(starts, signals)[owners], *([] if units.end is None else [_timing(places, times, row_times)])]
     for number, lens in enumerate(lenses):
@@ -112,8 +114,9 @@ def _histories(guide: Scorer, units: Units, users: Codes) -> tuple[Longs, Pairs,
         starts = np.append(0, starts)
     owners, times = np.repeat(users, np.diff(starts)), None
     if data.times is not None and units.end is not None:
-        rows = rows[np.lexsort((data.times.codes[rows], owners))]
         times = data.times.seconds(rows)
+        order = np.argsort(_keys(np.arange(len(users)).repeat(np.diff(starts)), times, times), kind="stable")
+        rows, times = rows[order], times[order]
     return starts, Pairs(owners, data.item_codes[rows].astype(np.int32), times), data.values.floats(rows)
 
 
@@ -136,12 +139,16 @@ def _times(pairs: Pairs, units: Units) -> Longs:
 
 def _places(starts: Longs, row_times: Longs, owners: Array, times: Longs) -> Longs:
     """Where each pair's user's rows begin, where those at the pair's own time begin and end, and where they end."""
-    # Ranks in place of times let a user and a time share one key.
-    distinct, ranks = np.unique(np.concatenate([times, row_times]), return_inverse=True)
-    keys = owners * len(distinct) + ranks[: len(times)]
-    row_keys = np.repeat(np.arange(len(starts) - 1) * len(distinct), np.diff(starts)) + ranks[len(times) :]
+    keys = _keys(owners, times, row_times)
+    row_keys = _keys(np.arange(len(starts) - 1).repeat(np.diff(starts)), row_times, row_times)
     tied, after = np.searchsorted(row_keys, keys), np.searchsorted(row_keys, keys, side="right")
     return np.column_stack([starts[owners], tied, after, starts[owners + 1]])
+
+
+def _keys(owners: Array, times: Longs, row_times: Longs) -> Longs:
+    """Numbers that sort by owner and then by time. Times outside the rows' own are drawn in to just beyond them."""
+    low, high = (int(row_times.min()) - 1, int(row_times.max()) + 1) if len(row_times) else (0, 0)
+    return owners * (high - low + 1) + (np.minimum(np.maximum(times, low), high) - low)  # type: ignore[no-any-return]
 
 
 def _timing(places: Longs, times: Longs, row_times: Longs) -> Floats:

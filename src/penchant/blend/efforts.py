@@ -21,6 +21,7 @@ _BLENDERS: dict[Effort, tuple[Kind, ...]] = {
 _PROBE_ROWS = {"fast": 4000, "normal": 16_000, "best": 180_000}
 _PROBE_SHARE = {"fast": 0.3, "normal": 0.3, "best": 1.0}
 _LEAST_GAIN = {"fast": 5e-4, "normal": 2e-4, "best": 5e-5}
+_ROWS_FOR_NONLINEAR_BLENDERS = 25_000
 _FAST_MEMORY = 2 << 30
 _ROWS_THAT_TAKE_MINUTES = 5_000_000
 _LONGEST_HISTORY_FOR_NEIGHBOURS = 5000
@@ -29,7 +30,7 @@ _LONGEST_HISTORY_FOR_NEIGHBOURS = 5000
 def plan_for(data: Interactions, effort: Effort, probe: str | None) -> Plan:
     return Plan(
         members=_members(data, effort),
-        blenders=_BLENDERS[effort],
+        blenders=_BLENDERS["fast" if effort == "normal" and len(data) < _ROWS_FOR_NONLINEAR_BLENDERS else effort],
         probe=probe,
         probe_rows=int(min(_PROBE_ROWS[effort], _PROBE_SHARE[effort] * len(data))),
         least_gain=_LEAST_GAIN[effort],

@@ -1,6 +1,6 @@
 """One model with two heads: a low RMSE does not make a good list, so ratings and lists each have their own blend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from penchant.arrays import Codes, Floats, Mask
@@ -27,6 +27,9 @@ class TwoHeads(Scorer):
     @property
     def lists_by_rating(self) -> bool:
         return False
+
+    def for_lists(self) -> Scorer:
+        return replace(self, rater=None)
 
     def predict(self, pairs: Pairs) -> Floats:
         return self._predictor.predict(pairs)

@@ -13,9 +13,11 @@ from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.scorer import Changes, Scorer, derived
 from penchant.records import expect, floats
-from penchant.threads import row_spans
+from penchant.threads import over_spans, row_spans
 
-_HISTORY_ROWS_AT_ONCE = 1 << 19
+_HISTORY_ROWS_AT_ONCE = 1 << 17
+_ROWS_PER_PAIR = 16
+"""A pair's context costs about as much as reading this many rows of a history."""
 _IMAGINED_RATINGS = 5
 _TRAITS = 4
 _YEAR = 31_557_600
@@ -100,11 +102,9 @@ class RatingPanel(Scorer):
         """For pairs that are `masked`."""
         predictions, doubts = np.zeros((2, len(pairs), len(self.members)), np.float32)
         for column, member in enumerate(self.members):
-            predictions[:, column] = (
-                self.units.standard(member.predict(pairs)) if member.rates else member.predict(pairs)
-            )
-            if uncertainty := getattr(member, "uncertainty", None):
-                doubts[:, column] = uncertainty(member.masked(pairs)) / self.spread
+            answers, uncertainty = _answers_of(member, pairs)
+            predictions[:, column] = self.units.standard(answers) if member.rates else answers
+            doubts[:, column] = uncertainty / self.spread
         return Inputs(predictions, doubts, self._features(pairs))
 
     def solve_items(self, new_items: Codes) -> Changes:
@@ -142,11 +142,24 @@ class RatingPanel(Scorer):
         if self.end is not None and pairs.times is not None:
             features[:, -1] = np.maximum(self.end - pairs.times, 0) / _YEAR
         pair_starts = starts_from(asked)
-        for first, last in row_spans(starts_from(counts), _HISTORY_ROWS_AT_ONCE) if len(pairs) else ():
+
+        def fill(first: int, last: int) -> None:
             chosen = order[pair_starts[first] : pair_starts[last]]
             context = context_of(self.guide, self._lenses, self.units, users[first:last], pairs.take(chosen))
             features[chosen, 1 + _TRAITS : 1 + _TRAITS + context.shape[1]] = context
+
+        over_spans(
+            fill, row_spans(starts_from(counts + _ROWS_PER_PAIR * asked), _HISTORY_ROWS_AT_ONCE) if len(pairs) else []
+        )
         return features
+
+
+def _answers_of(member: Scorer, pairs: Pairs) -> tuple[Floats, Floats | float]:
+    """Its predictions, and how unsure it is of them if it can say."""
+    if both := getattr(member, "predict_with_uncertainty", None):
+        return both(pairs)  # type: ignore[no-any-return]
+    uncertainty = getattr(member, "uncertainty", None)
+    return member.predict(pairs), uncertainty(member.masked(pairs)) if uncertainty else 0.0
 
 
 @cache

@@ -1,6 +1,7 @@
 """Training the ranking head: members without the probe, a ranker on the probe, and then members on everything."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,11 @@ from penchant.data.interactions import Interactions
 from penchant.models.run import Run, memory_budget
 from penchant.reporting import progress, remark
 
-_TEACHING = {"fast": Teaching(1_600, 1, 250), "normal": Teaching(6_000, 2, 1_200), "best": Teaching(12_000, 4, 2_400)}
+_TEACHING = {
+    "fast": Teaching(1_600, 1, 250),
+    "normal": Teaching(6_000, 2, 1_200, rounds=3),
+    "best": Teaching(12_000, 4, 2_400, rounds=4),
+}
 _MOST_ROWS = {"fast": 12_000_000, "normal": 40_000_000, "best": 40_000_000}
 _BYTES_PER_ROW = 160
 _FEWEST_USERS = 100
@@ -35,29 +40,36 @@ def train_ranking_head(
         remark(f"Lists are learned from {len(sample.users):,} of the users, by members that need no vector for each.")
     seats = {name: seat for name, seat in seats_for(sample, effort).items() if sample is data or not seat.keeps_users}
     seats = {name: seat for name, seat in seats.items() if name in (choices or {}).get("members", ())} or seats
-    head = _train(sample, run, seats, probe, _TEACHING[effort])
+    head = _train(sample, run, seats, probe, _TEACHING[effort].suited_to(sample))
     return head if sample is data else head.updated(data, _NOBODY, _NOBODY)
 
 
 def _train(data: Interactions, run: Run, seats: dict[str, Seat], probe: ProbeKind, teaching: Teaching) -> RankingHead:
-    new, again = _held_picks(data, run, probe, teaching.users) or (None, None)
+    kind, new, again = _held_picks(data, run, probe, teaching.users) or (None, None, None)
     if again is None or len(again.users) < _FEWEST_USERS:
         seats = {name: seat for name, seat in seats.items() if name != Repeats.name}
     if new is None or again is None:
         return untaught_head(train_panel(data, run, {name: seat for name, seat in seats.items() if seat.vote}))
-    rest, panel = new.rest, train_panel(new.rest, run, seats)
+    count = min(teaching.users // len(new.users), teaching.rounds) if kind == "random" else 1
+    further = (HeldPicks.draw(data, "random", teaching.users, run.rng(2, draw)).parted() for draw in range(1, count))
+    rounds = (
+        (train_panel(picks.rest, run, seats), picks, repeats if Repeats.name in seats else repeats.take(_NOBODY))
+        for picks, repeats in chain([(new, again)], further)
+    )
     with progress("learning to rank"):
-        head = taught_head(panel, new, again if Repeats.name in seats else again.take(_NOBODY), run, teaching)
-    if data.log is None and len(data) - len(rest) < _NEGLIGIBLE_SHARE * len(data):
+        head = taught_head(rounds, run, teaching)
+    if data.log is None and len(data) - len(new.rest) < _NEGLIGIBLE_SHARE * len(data):
         return completed(head, data)
     return replace(head, data=data, panel=train_panel(data, run, seats))
 
 
-def _held_picks(data: Interactions, run: Run, probe: ProbeKind, most_users: int) -> tuple[HeldPicks, HeldPicks] | None:
-    """New picks and repeats. They are drawn at random where too few users have anything later to hold out."""
+def _held_picks(
+    data: Interactions, run: Run, probe: ProbeKind, most_users: int
+) -> tuple[str, HeldPicks, HeldPicks] | None:
+    """The kind, new picks and repeats. They are drawn at random where too few users have anything later to hold out."""
     if np.count_nonzero(data.user_counts > 1) >= _FEWEST_USERS:
         for kind in dict.fromkeys((probe, "random")):
             new, again = HeldPicks.draw(data, kind, most_users, run.rng(2)).parted()
             if len(new.users) >= _FEWEST_USERS:
-                return new, again
+                return kind, new, again
     return None

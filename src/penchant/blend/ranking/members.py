@@ -45,7 +45,8 @@ def seats_for(data: Interactions, effort: Effort) -> dict[str, Seat]:
     if data.log is not None:
         seats[Repeats.name] = Seat(Repeats(), 1.0, whole)
     if effort != "fast" or not timed:
-        seats["implicit-als"] = Seat(ImplicitALS(recency=0), 0.5 if timed else 1.0)
+        plain = ImplicitALS(recency=0, factors=64, penalty=usual_penalty(data))
+        seats["implicit-als"] = Seat(plain, 0.5 if timed else 1.0)
     if effort == "fast":
         return seats
     if timed:

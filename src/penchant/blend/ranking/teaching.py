@@ -1,6 +1,8 @@
 """Fitting the ranker to held-out picks, and judging it beside its members on users that it has not learned from."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from penchant.blend.ranking.network import RankingNetwork
 from penchant.blend.ranking.panel import Panel
 from penchant.blend.ranking.probe import HeldPicks, Lessons, scaling_for
 from penchant.blend.ranking.scorer import RankingHead
+from penchant.data.interactions import Interactions
 from penchant.models.ranking.gains import LIST_LENGTH, is_clear_lead, list_gains
 from penchant.models.ranking.popular import PopularityScorer
 from penchant.models.run import Run
@@ -16,9 +19,14 @@ from penchant.threads import parallel_map
 
 _JUDGED_SHARE, _MOST_JUDGED = 0.25, 1_500
 _LISTS_TO_COMPARE = 500
+_ROWS_FOR_EACH_USER, _MOST_USERS = 1_200, 16_000
+_MOST_ROWS_FOR_ROUNDS = 500_000
 _FEWEST_LISTS, _FEWEST_STEPS = 40, 200
 _NETWORK = "a network"
 _TRACE_OF_POPULARITY = 0.05
+
+Round = tuple[Panel, HeldPicks, HeldPicks]
+"""Members, and the new picks and repeats that they were trained without."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,14 @@ class Teaching:
     """The most whose picks are held out."""
     networks: int
     steps: int
+    rounds: int = 1
+    """The most times that random picks are held out, where there are fewer users than wanted."""
+
+    def suited_to(self, data: Interactions) -> Self:
+        """On large data, more users cost little beside training the members, and a further round costs much."""
+        growth = max(min(len(data) / _ROWS_FOR_EACH_USER, _MOST_USERS) / self.users, 1)
+        rounds = self.rounds if len(data) <= _MOST_ROWS_FOR_ROUNDS else 1
+        return replace(self, users=int(growth * self.users), steps=int(growth * self.steps), rounds=rounds)
 
 
 def untaught_head(panel: Panel) -> RankingHead:
@@ -40,10 +56,13 @@ def untaught_head(panel: Panel) -> RankingHead:
     )
 
 
-def taught_head(panel: Panel, new: HeldPicks, again: HeldPicks, run: Run, teaching: Teaching) -> RankingHead:
-    """A head on members that were trained without these picks."""
+def taught_head(rounds: Iterator[Round], run: Run, teaching: Teaching) -> RankingHead:
+    """A head on the first round's members. Further rounds only give the network more to learn from."""
+    panel, new, again = next(rounds)
     scaling = scaling_for(panel, new.users)
     lessons = Lessons.of(panel, scaling, new, again)
+    for members, more_new, more_again in rounds:
+        lessons = lessons.followed_by(Lessons.of(members, scaling, more_new, more_again))
     judged, taught = np.split(np.arange(len(new.users)), [min(int(_JUDGED_SHARE * len(new.users)), _MOST_JUDGED)])
     if np.count_nonzero((lessons.gains[taught] > 0).any(axis=1)) < _FEWEST_LISTS:
         network, ranker = _votes(panel), "the members' votes, as they found too few of the held-out picks"

@@ -9,6 +9,7 @@ from penchant.arrays import Doubles, Floats
 
 _POOL = 1 << 14
 _STILL = np.zeros(1 << 11, np.float32)
+_UNUSED = np.random.default_rng(0)
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,10 @@ class Chance:
     @classmethod
     def none(cls) -> Self:
         """Under which a kernel's draw is the mean."""
-        return cls(np.random.default_rng(0), _STILL)
+        return cls(_UNUSED, _STILL)
 
     def for_kernel(self) -> tuple[Floats, int]:
-        return self.noise, self.seed()
+        return self.noise, 0 if self.noise is _STILL else self.seed()
 
     def seed(self) -> int:
         return int(self.rng.integers(1 << 40, 1 << 62))

@@ -39,7 +39,8 @@ class Clock(Record):
         return cls(origin=span[0], tick=tick, scales=scales, variances=np.full_like(scales, _START_VARIANCE))
 
     def ticks(self, times: Longs) -> Indices:
-        return np.clip((times - self.origin) // self.tick + _FIRST_TICK, 0, TICKS - 1).astype(np.uint32)
+        ticks = (times - self.origin) // self.tick + _FIRST_TICK
+        return np.minimum(np.maximum(ticks, 0, out=ticks), TICKS - 1, out=ticks).astype(np.uint32)
 
     def refreshed(self) -> Self:
         """A copy whose tables follow a change in `variances`."""
@@ -74,7 +75,7 @@ class Clock(Record):
         undated = times == last_time
         if len(pulls.columns) and undated.any():
             ends = pulls.starts[rows + 1]
-            ends_then = pulls.columns[ends - 1] == self.ticks(np.array([last_time]))
+            ends_then = pulls.columns[ends - 1] == (last_time - self.origin) // self.tick + _FIRST_TICK
             undated &= (rows < 0) | (ends - pulls.starts[rows] < 2) | ~ends_then
         return undated  # type: ignore[no-any-return]
 

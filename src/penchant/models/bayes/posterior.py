@@ -81,10 +81,11 @@ class Posterior(VectorScorer):
     def deviations(self, pairs: Pairs) -> Floats:
         return self.scale.deviations(*self.outlook(pairs))
 
-    def uncertainty(self, pairs: Pairs) -> Floats:
+    def predict_with_uncertainty(self, pairs: Pairs) -> tuple[Floats, Floats]:
         scores, noises, doubts = self._likings(pairs)
         stray, rest = np.sqrt(doubts), (np.sqrt(noises + doubts), *self._cuts(pairs.users))
-        return (self.scale.expected(scores + stray, *rest) - self.scale.expected(scores - stray, *rest)) / np.float32(2)
+        low, middle, high = (self.scale.expected(each, *rest) for each in (scores - stray, scores, scores + stray))
+        return middle, (high - low) / np.float32(2)
 
     def outlook(self, pairs: Pairs) -> Outlook:
         scores, noises, doubts = self._likings(pairs)

@@ -70,4 +70,6 @@ class Wandering:
 
 
 def own_or(values: Floats, rows: Codes, stranger: float) -> Floats:
-    return np.where(rows >= 0, values[rows], np.float32(stranger))
+    found = values[rows]
+    found[rows < 0] = stranger
+    return found

@@ -52,7 +52,14 @@ class BayesScorer(Scorer):
 
     def uncertainty(self, pairs: Pairs) -> Floats:
         """The posterior standard deviation of each prediction: the part of `deviations` that more data would remove."""
-        return self.posterior.uncertainty(self.masked(pairs))
+        return self.predict_with_uncertainty(pairs)[1]
+
+    def predict_with_uncertainty(self, pairs: Pairs) -> tuple[Floats, Floats]:
+        pairs = self.masked(pairs)
+        predictions, uncertainty = self.posterior.predict_with_uncertainty(pairs)
+        known = (pairs.users >= 0) & (pairs.items >= 0)
+        predictions[known] += self._from_kin(pairs.take(known))
+        return predictions, uncertainty
 
     def solve_users(self) -> Changes:
         return {"user_residuals": residuals(self.posterior)} if self.kinship.gain else {}
