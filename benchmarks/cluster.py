@@ -80,9 +80,10 @@ def resident(process):
 def workers(nodes):
     """Ray's workers under the nodes that this program started, with the task that each is running."""
     for node in nodes.list_all_nodes():
-        for process in psutil.Process(node.all_processes["raylet"][0].process.pid).children():
+        raylet = node.all_processes["raylet"][0].process.pid
+        for child in Path(f"/proc/{raylet}/task/{raylet}/children").read_text().split():
             with suppress(psutil.Error, IndexError):
-                if (title := process.cmdline()[0]).startswith("ray::"):
+                if (title := (process := psutil.Process(int(child))).cmdline()[0]).startswith("ray::"):
                     yield process, title
 
 

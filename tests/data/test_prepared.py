@@ -79,11 +79,11 @@ def test_commands_take_the_prepared_file(saved, cli, tmp_path):
 def test_an_interrupted_run_leaves_the_earlier_file_and_nothing_else(saved, tmp_path, monkeypatch):
     path, target = saved(log(3).write_csv()), saved("earlier", "prepared")
 
-    def interrupted(arrays, draft, metadata):
-        draft.write_bytes(b"half")
+    def interrupted(file, *_):
+        file.write(b"half")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("penchant.storage.save_file", interrupted)
+    monkeypatch.setattr("penchant.storage._write", interrupted)
     with pytest.raises(KeyboardInterrupt):
         prepare(path, target)
     assert target.read_text() == "earlier"

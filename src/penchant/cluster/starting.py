@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import secrets
 import site
 import socket
 from collections.abc import Iterator
@@ -78,10 +79,15 @@ def environment_of_children(variables: dict[str, str]) -> Iterator[None]:
 
 @cache
 def _private_home() -> TemporaryDirectory[str]:
-    """One for the life of the process, since Ray remembers the token that it puts there and uses it again."""
+    """One for the life of the process, since Ray remembers the token that it finds there and uses it again."""
     home = TemporaryDirectory(prefix="penchant-ray-")
     atexit.register(home.cleanup)
     Path(home.name, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n", encoding="utf-8")
+    # Ray would make one too, but announce it.
+    token = Path(home.name, ".ray", "auth_token")
+    token.parent.mkdir(0o700)
+    token.touch(0o600)
+    token.write_text(secrets.token_hex(32), encoding="utf-8")
     return home
 
 

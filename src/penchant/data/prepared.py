@@ -31,7 +31,7 @@ from penchant.reporting import progress, tracked
 from penchant.sparse import Sparse
 from penchant.threads import row_spans
 
-LINES_IN_MEMORY = 1 << 22
+LINES_IN_MEMORY = 1 << 21
 
 
 def prepare(source: Any, path: PathLike, **options: Any) -> Interactions:
