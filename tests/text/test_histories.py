@@ -177,6 +177,8 @@ def test_ratings_out_of_ten_are_converted_with_a_notice(caplog):
         (b"title,rating\n", "no rows"),
         (b"item,rating,date\n1,4,01/02/2024\n", "line 2.*day or the month first. Write dates like"),
         ({}, "empty"),
+        ("Heat (1995): 9/\uff110\n".encode(), "not a number"),
+        (b"# to do\n", "no rows"),
     ],
 )
 def test_mistakes_are_named(source, message):

@@ -71,7 +71,7 @@ class Topics(Record):
 def _factorise(matrix: Any, topics: int, seed: int) -> tuple[Array, Array]:
     """Documents' shares and topics' terms, from the larger signed half of each singular pair (Boutsidis 2008)."""
     start = leading_factors(matrix, topics, seed)
-    left, right = start.weights, start.basis.T
+    left, right = start.weights.astype(np.float32), start.basis.T.astype(np.float32)
     halves = [(np.maximum(sign * left, 0), np.maximum(sign * right, 0)) for sign in (1, -1)]
     positive, negative = (np.linalg.norm(one, axis=0) * np.linalg.norm(other, axis=0) for one, other in halves)
     shares, terms = (np.asfortranarray(np.where(positive >= negative, *pair)) for pair in zip(*halves, strict=True))

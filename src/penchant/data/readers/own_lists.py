@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from penchant.data.ids import Ids, id_texts
@@ -24,11 +25,11 @@ from penchant.data.spellings import LONGEST_TITLE
 from penchant.errors import DataError
 from penchant.reporting import notice
 
-_TOP = r"(?:/|out of)\s*(\d+)"
+_TOP = r"(?:/|out of)\s*([0-9]+)"
 _STARS = "\u2605\u2b50*"
 _RATING = rf"-?\d{{1,3}}(?:\.\d+)?\s*(?:(?:/|out of)\s*\d+|stars?)?|[{_STARS}]+½?|½"
 _BETWEEN = r"(?:\s*[,;\t|]+\s*|\s*[:=]\s+|\s+[-\u2013]\s+|(?<=\))\s+)"
-_YEAR = r"(?:18|19|20)\d\d"
+_YEAR = r"(?:18|19|20)[0-9]{2}"
 _TYPED_LINE = re.compile(rf"(?:[-*\u2022]\s+)?(.+?)(?:\s*[,;\t|]\s*({_YEAR}))?(?:{_BETWEEN}({_RATING}))?[,;\t|]*")
 _LAST_DATE = re.compile(r"\s*[,;\t|]\s*(?:\d{4}-\d\d-\d\d[\d :TZ]*|\d{9,13})$")
 _TYPED_HEADER = re.compile(r"(?:title|name|film|movie|item)(?:\W+year)?(?:\W+(?:rating|stars|score))?", re.IGNORECASE)
@@ -134,9 +135,8 @@ def _typed_lines(file: File) -> Part | None:
 def _holds_ids(frame: pl.DataFrame, known: Ids) -> bool:
     roles = _by_position(frame)
     is_one_user = "user" in roles and len(frame) > 1 and frame[roles["user"]].n_unique() == 1
-    return (is_one_user and frame.width > 2) or (
-        known.find(id_texts(frame[roles["item"]]).str.replace(r"[.,]0+$", "")) >= 0
-    ).mean() > 0.5
+    items = id_texts(frame[roles["item"]]).str.replace(r"[.,]0+$", "")
+    return (is_one_user and frame.width > 2) or np.count_nonzero(known.find(items) >= 0) > len(items) / 2
 
 
 def _by_name(columns: list[str]) -> dict[str, str]:

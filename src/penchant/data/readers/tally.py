@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
+from penchant.arrays import Longs
 from penchant.data.interactions import Interactions
 from penchant.data.lines import Lines
 from penchant.reporting import counted
+
+_SCATTER = 0x2545F4914F6CDD1D
 
 
 @dataclass
@@ -61,8 +63,16 @@ class Tally:
 
 def count_repeats(lines: Lines) -> tuple[int, int]:
     """Known users' purchases, and how many of them are repeats. An order or a time counts each item once."""
-    bought = lines.take((lines.values > 0) & (lines.users >= 0))
-    occasions = bought.orders if bought.orders is not None else bought.times
-    pairs = pl.Series("pair", bought.users.astype(np.int64) << 32 | bought.items)
-    purchases = len(pairs) if occasions is None else pl.DataFrame([pairs, pl.Series("when", occasions)]).n_unique()
-    return purchases, purchases - pairs.n_unique()
+    is_bought = (lines.values > 0) & (lines.users >= 0)
+    pairs = lines.users[is_bought].astype(np.int64) << 32 | lines.items[is_bought]
+    purchases, occasions = len(pairs), lines.orders if lines.orders is not None else lines.times
+    if occasions is not None:
+        # A hash of the two, in which a clash is too rare to move the count.
+        purchases = _count_distinct(occasions[is_bought] * _SCATTER + pairs)
+    return purchases, purchases - _count_distinct(pairs)
+
+
+def _count_distinct(keys: Longs) -> int:
+    """It sorts them in place."""
+    keys.sort()
+    return int(np.count_nonzero(keys[1:] != keys[:-1])) + min(len(keys), 1)
