@@ -16,7 +16,7 @@ from penchant.models.neural.autorec import Autoencoder, encoded
 from penchant.models.neural.batches import Batch, batches_of_items, batches_of_users
 from penchant.models.neural.levels import Levels
 from penchant.models.neural.masked import starting_weights
-from penchant.models.neural.rbm import Contrast
+from penchant.models.neural.rbm import Contrast, _sampled
 from penchant.models.run import Run
 from penchant.sparse import Sparse
 
@@ -150,16 +150,23 @@ def test_rbm_learns_along_the_gradient_of_free_energy_between_data_and_reconstru
 
     np.testing.assert_allclose(machine.user_biases, biases, atol=1e-5)
     np.testing.assert_allclose(machine.hidden, np.tanh(fields(visible)), atol=1e-5)
-    samples = np.where(np.random.default_rng(0).random((40, 16), np.float32) < (1 + machine.hidden) / 2, 1, -1)
+    samples = _sampled(machine.hidden, np.random.default_rng(0))
     chances = [level_chances(machine, item, samples[user]) for user, item in zip(rows.rows, rows.columns, strict=True)]
     dreamt = np.where(rated[:, None], chances @ levels.shapes[:, : levels.count].T - usual, visible)
     gap = slopes(lambda: np.log(np.cosh(fields(visible)) / np.cosh(fields(dreamt))).sum(), exact, 1e-4)
     assert np.abs(gap).max() > 0.3
 
-    contrast = Contrast(machine, aligned_zeros(5, slots, 2), aligned_zeros(5, slots), gibbs_steps=1)
+    contrast = Contrast(machine, aligned_zeros(5, slots), 1, len(rows.values) + 3)
     squares = contrast.step(in_two_tasks(rows.transposed()), PLAIN, np.random.default_rng(0))
     assert squares == pytest.approx(((visible - dreamt)[:, 1] ** 2).sum(), rel=1e-3)
     np.testing.assert_allclose(direction_of(exact, machine.weights, contrast.moments), gap, atol=3e-3)
+
+
+def test_sampled_units_have_their_means():
+    means = np.tile(np.linspace(-1, 1, 16, dtype=np.float32), (20_000, 1))
+    samples = _sampled(means, np.random.default_rng(0))
+    assert set(np.unique(samples)) == {-1, 1}
+    np.testing.assert_allclose(samples.mean(axis=0), means[0], atol=0.03)
 
 
 def test_rbm_folds_its_own_users_in_as_it_trained_them():
@@ -174,6 +181,7 @@ def test_rbm_predicts_the_expected_level(machine):
     expected = [level_chances(machine, item, machine.hidden[user]) @ ratings for user, item in np.ndindex(6, 5)]
     expected += np.repeat(machine.user_biases[:6] * machine.unit, 5)
     np.testing.assert_allclose(machine.predict_known(Pairs.grid(np.arange(6), np.arange(5))), expected, atol=1e-3)
+    np.testing.assert_allclose(machine.scores(np.arange(6)).ravel(), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("degree", [1, 4, 15])

@@ -63,8 +63,8 @@ def sum_visible(
         for slot in range(_ONE, np.uint64(len(shapes))):
             usual, biased = usual_shapes[item, slot], np.float32(slot == LINEAR)
             for entry in range(begin, end):
-                level = np.int32(levels[entry])
-                size = shapes[slot, np.uint32(max(level, 0))] - usual - biased * user_biases[users[entry]]
+                level = int(levels[entry])
+                size = shapes[slot, max(level, 0)] - usual - biased * user_biases[users[entry]]
                 sizes[slot, entry] = size if level >= 0 else np.float32(0)
         _add_to_fields(item, begin, end, users, sizes, np.float32(1), weights, fields)
     return fields
@@ -116,7 +116,7 @@ def reconstruct(
                     change = tilts[0, entry - first] - sizes[slot, entry] if levels[entry] >= 0 else np.float32(0)
                     changes[slot, entry] = change
                     missed += change * change
-                squares += missed * (slot == LINEAR)
+                squares += float(missed) * (slot == LINEAR)
         _add_to_fields(item, begin, end, users, changes, np.float32(0), weights, fields)
     return fields, squares
 
@@ -170,3 +170,18 @@ def expect_ratings(
         # Levels that the scale lacks have a constant shape of zero.
         odds = _exp(logits) * load(shapes, (0, 0))
         expected[pair] = total(odds * load(ratings, 0)) / total(odds)
+
+
+@kernel
+def expect_for_lists(tilts: Floats, biases_by_level: Floats, shapes: Floats, ratings: Floats, expected: Floats) -> None:
+    """The same for whole rows of items, which lie along the lanes. `tilts` has a table for each slot but the first."""
+    for user in range(len(expected)):
+        for item in range(0, expected.shape[1], LANES):
+            weighted = sums = splat(0)
+            for level in range(len(biases_by_level)):
+                logits = load(biases_by_level, (level, item))
+                for slot in range(len(tilts)):
+                    logits += shapes[slot + 1, level] * load(tilts, (slot, user, item))
+                odds = _exp(logits)
+                weighted, sums = weighted + ratings[level] * odds, sums + odds
+            store(expected, (user, item), weighted / sums)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import Floats, in_lanes
+from penchant.arrays import Floats, in_lanes, padded
 from penchant.data.interactions import Interactions
 from penchant.models.biases import Biases
-from penchant.models.clusters.groups import GroupScorer, evidence, held_back, precision_of, reserve_for_groups, trust
+from penchant.models.clusters.groups import GroupScorer, evidence, held_back, precision_of, trust
 from penchant.models.large import solve_users_in_place
 from penchant.models.model import Model
 from penchant.models.run import Run
@@ -64,7 +64,8 @@ class CoCluster(Model):
     )
 
     def train(self, data: Interactions, run: Run) -> CoClusterScorer:
-        reserve_for_groups(data, max(self.user_clusters, self.item_clusters), run)
+        width = padded(max(self.user_clusters, self.item_clusters))
+        run.reserve(22.0 * len(data) + 20.0 * width * sum(data.shape), "Use fewer clusters, or svd.")
         biases = Biases.fit(data, sweeps=4)
         by_user, held = held_back(data, biases, run.rng(2))
         by_item = by_user.transposed()

@@ -10,7 +10,6 @@ from penchant.data.pairs import Pairs
 from penchant.models.biases import Biases
 from penchant.models.generic import Explanation
 from penchant.models.neighbours.comparison import stacked
-from penchant.models.run import Run
 from penchant.models.scorer import derived
 from penchant.models.shapes.summed import SummedScorer, sums_over
 from penchant.models.shapes.vectors import dot_products
@@ -26,10 +25,6 @@ def softmax(logits: Array) -> Floats:
     # The floor keeps subnormal numbers, which are slow, out of later products.
     odds = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -40), dtype=np.float32)
     return odds / odds.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
-
-
-def reserve_for_groups(data: Interactions, groups: int, run: Run) -> None:
-    run.reserve(24.0 * len(data) + 20.0 * sum(data.shape) * padded(groups), "Use fewer clusters, or svd.")
 
 
 def precision_of(residuals: Sparse, spread: float) -> float:

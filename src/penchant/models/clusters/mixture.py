@@ -8,7 +8,7 @@ from penchant.arrays import Floats, aligned_zeros, in_lanes, padded
 from penchant.data.interactions import Interactions
 from penchant.kernels.mixture import MEMBERS, SUMS, tally_classes, weigh_classes
 from penchant.models.biases import Biases
-from penchant.models.clusters.groups import GroupScorer, held_back, precision_of, reserve_for_groups, softmax, trust
+from penchant.models.clusters.groups import GroupScorer, held_back, precision_of, softmax, trust
 from penchant.models.large import epochs_for
 from penchant.models.model import Model
 from penchant.models.neural.batches import summed
@@ -73,7 +73,8 @@ class Mixture(Model):
 
     def train(self, data: Interactions, run: Run) -> MixtureScorer:
         classes = self.clusters or padded(int(np.clip(len(data) ** 0.5 / 32, 1, 64)))
-        reserve_for_groups(data, classes, run)
+        vectors = 4.0 * padded(classes) * (len(data.users) + 2 * _MOST_BANDS * len(data.items))
+        run.reserve(17.0 * len(data) + vectors, "Use fewer clusters, or svd.")
         biases = Biases.fit(data)
         by_user, held = held_back(data, biases, run.rng(1))
         present = data.user_counts > 0

@@ -96,10 +96,11 @@ class Descent:
         pulls = (user_penalties / self.factors.implicit_prior).astype(np.float32)
         state = (*users, self.items.terms, self.items.vectors, self.windows.effects, self.windows.vectors)
 
-        def fit_lanes(first: int, last: int, order: Indices) -> None:
-            fit_centres(order, *seen, users.vectors, pulls, gaps, by_lane[first], users.centres, first * LANES)
+        fitted = (*_seen(data), users.vectors, pulls, gaps)
 
-        seen = _seen(data)
+        def fit_lanes(first: int, last: int, order: Indices) -> None:
+            fit_centres(order, *fitted, by_lane[first], users.centres, first * LANES)
+
         for epoch in run.epochs(epochs, state=(*state, by_lane, gaps)):
             rng = run.rng(1, epoch)
             order = _shuffled(len(data.users), rng)
@@ -116,11 +117,11 @@ class Descent:
         data, side = self.data, len(stretches) - 1
         bands = np.split(order, even_cuts(data.user_counts[order], side))
         learned = (standardised(data, data.mean, data.spread), self.users, self.items, self.windows)
-        steps = (Form.of(self.users, self.windows), penalties, paces, np.float32(self.factors.learning_rate), True)
+        given = (*learned, Form.of(self.users, self.windows), penalties, paces, np.float32(self.factors.learning_rate))
 
         def descend(block: tuple[int, int]) -> float:
             band, group = bands[block[0]], block[1]
-            return descend_users(band, stretches[group].take(band), stretches[group + 1].take(band), *learned, *steps)
+            return descend_users(band, stretches[group].take(band), stretches[group + 1].take(band), *given, True)
 
         rounds = ([(band, (band + shift) % side) for band in range(side)] for shift in rng.permutation(side))
         return sum(sum(parallel_map(descend, blocks)) for blocks in rounds)

@@ -44,7 +44,7 @@ class LinearNetwork(MaskedNetwork):
         return sums / (counts + np.float32(self.bias_penalty))
 
     def encode(self, batch: Batch, sums: Floats, counts: Floats) -> tuple[Floats, Floats]:
-        weights = (np.sqrt(self.counts[batch.members], dtype=np.float32) / np.maximum(counts, 1))[:, None]
+        weights = np.asarray(np.sqrt(self.counts[batch.members]) / np.maximum(counts, 1), np.float32)[:, None]
         return weights * sums, weights
 
     def pace(self, to_come: float) -> Pace:
@@ -91,7 +91,7 @@ class FactorNeighbours(Model):
     learning_rate: float = setting(0.25, "The length of a vector's first step.", low=0, search=(0.03, 0.6))
     penalty: float = setting(0.001, "Shrinks a vector, for each of its ratings.", low=0, search=(0.0002, 0.02))
     prior: float = setting(12.0, "Shrinks a vector however many ratings it has.", low=0, search=(2, 50))
-    hidden: float = setting(0.5, "The share of ratings that an epoch predicts from the rest.", low=0.01, high=0.9)
+    hidden: float = setting(0.5, "The share of ratings that a batch predicts from the rest.", low=0.01, high=0.9)
 
     def train(self, data: Interactions, run: Run) -> Scorer:
         rows, columns = data.shape if self.between == "items" else data.shape[::-1]

@@ -30,11 +30,12 @@ _BYTES_PER_RATING = 14
 def encoded(by_user: Sparse, inputs: Floats) -> Floats:
     """The hidden layer of some items, given all of their standardised residuals."""
     sums = sums_of_all(by_user, aligned_zeros(by_user.width), inputs)
-    return np.tanh(sums * _norms(np.bincount(by_user.columns, minlength=by_user.width)))
+    sums *= _norms(np.bincount(by_user.columns, minlength=by_user.width))
+    return np.tanh(sums)
 
 
 def _norms(counts: Array) -> Floats:
-    return (1 / np.sqrt(counts + _EVIDENCE, dtype=np.float32))[:, None]
+    return np.asarray((counts + _EVIDENCE) ** -0.5, np.float32)[:, None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +80,7 @@ class AutoRec(Model):
     )
     learning_rate: float = setting(0.2, "The length of the first steps.", low=0, search=(0.04, 0.6))
     dropout: float = setting(
-        0.5, "The share of ratings that a pass hides and predicts.", low=0.01, high=0.99, search=(0.2, 0.7)
+        0.5, "The share of ratings that a batch hides and predicts.", low=0.01, high=0.99, search=(0.2, 0.7)
     )
     penalty: float = setting(0.12, "Shrinks a user's output weights, for each rating.", low=0, search=(0.02, 0.6))
     prior: float = setting(50.0, "Shrinks a user's output weights however many ratings.", low=0, search=(3, 200))

@@ -82,7 +82,7 @@ class Levels(Record):
         is_rated, levels = by_item.values >= 0, by_item.values.astype(np.int64)
         departures = self.shapes[LINEAR].take(levels) - np.repeat(usual_shapes[:, LINEAR], by_item.counts)
         sums, counts = (np.bincount(by_item.columns, part, by_item.width) for part in (departures * is_rated, is_rated))
-        return (sums / np.maximum(counts + penalty, 1e-9)).astype(np.float32)
+        return np.asarray(sums / np.maximum(counts + penalty, 1e-9), np.float32)
 
     def usual_shapes(self, biases: Floats) -> Floats:
         """Each shape's mean for each item. The constant shape is left as it is."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import Floats, Longs, Mask, aligned_zeros, random_vectors
+from penchant.arrays import Doubles, Floats, Longs, Mask, aligned_zeros, random_vectors
 from penchant.kernels.masked import learn_inputs, learn_outputs, sum_shown, tally_shown
 from penchant.kernels.networks import Pace
 from penchant.models.neural.batches import Batch, in_turn, over_tasks, summed
@@ -55,7 +55,7 @@ class MaskedNetwork:
         raise NotImplementedError
 
     def train(
-        self, batches: list[Batch], hidden: float, on_inputs: Floats, on_outputs: Floats, epochs: int, run: Run
+        self, batches: list[Batch], hidden: float, on_inputs: Doubles, on_outputs: Doubles, epochs: int, run: Run
     ) -> Iterator[tuple[int, float]]:
         """Yield each epoch and its RMSE. A column pays the penalties on its weights for each hidden entry."""
         columns = len(self.inputs)

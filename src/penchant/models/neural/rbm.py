@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import LANES, Codes, Floats, aligned_zeros, padded, random_vectors
+from penchant.arrays import LANES, Codes, Floats, aligned_zeros, in_lanes, padded, random_vectors
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.kernels.networks import Pace
-from penchant.kernels.rbm import LINEAR, expect_ratings, learn_contrast, reconstruct, sum_visible
+from penchant.kernels.rbm import LINEAR, expect_for_lists, expect_ratings, learn_contrast, reconstruct, sum_visible
 from penchant.models.biases import Biases
 from penchant.models.large import epochs_for
 from penchant.models.model import Model
@@ -44,6 +44,15 @@ class RBMScorer(Scorer):
         machine = (self.weights, self.level_biases, self.levels.shapes, self.levels.ratings)
         over_spans(expect_ratings, spans(len(pairs), 1 << 15), *asked, self.hidden, *machine, expected)
         return expected + np.float32(self.unit) * self.user_biases[pairs.users]
+
+    def scores(self, users: Codes) -> Floats:
+        items, levels, biases = len(self.weights), self.levels, self._biases_by_level
+        hidden, expected = self.hidden[users], np.empty((len(users), biases.shape[1]), np.float32)
+        tilts = np.zeros((len(levels.shapes) - 1, *expected.shape), np.float32)
+        for slot, table in enumerate(tilts, 1):
+            np.matmul(hidden, self.weights[:, slot].T, out=table[:, :items])
+        expect_for_lists(tilts, biases, levels.shapes, levels.ratings, expected)
+        return expected[:, :items] + np.float32(self.unit) * self.user_biases[users, None]
 
     def solve_users(self) -> Changes:
         people, usual = self.histories, self.usual_shapes
@@ -81,6 +90,10 @@ class RBMScorer(Scorer):
     def usual_shapes(self) -> Floats:
         return self.levels.usual_shapes(self.level_biases)
 
+    @derived
+    def _biases_by_level(self) -> Floats:
+        return in_lanes(self.level_biases[:, : self.levels.count].T)
+
     def sizes(self) -> dict[str, int]:
         return super().sizes() | {"slots": len(self.levels.shapes)}
 
@@ -90,25 +103,30 @@ class RBMScorer(Scorer):
         expect(self.hidden.shape[1] % LANES == 0, "hidden units are not padded to whole lanes")
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """Contrastive divergence, which changes a machine's weights in place."""
+def _sampled(means: Floats, rng: np.random.Generator) -> Floats:
+    """Units of -1 or 1 with these means. Sixteen random bits for each are plenty, and quicker than a float."""
+    draws = rng.bit_generator.random_raw(means.size // 4).view(np.int16).reshape(means.shape)
+    return np.copysign(np.float32(1), means * np.float32(1 << 15) - draws)
 
-    machine: RBMScorer
-    moments: Floats
-    penalties: Floats
-    gibbs_steps: int
+
+class Contrast:
+    """Contrastive divergence, which changes a machine's weights in place. No batch may exceed `most_entries`."""
+
+    def __init__(self, machine: RBMScorer, penalties: Floats, gibbs_steps: int, most_entries: int) -> None:
+        self.machine, self.penalties, self.gibbs_steps = machine, penalties, gibbs_steps
+        self.moments = aligned_zeros(*penalties.shape, 2)
+        self._sizes, self._changes = aligned_zeros(2, penalties.shape[1] + 1, most_entries)
 
     def step(self, batch: Batch, pace: Pace, rng: np.random.Generator) -> float:
         """Returns the squared error of the first reconstruction."""
         machine, entries, errors = self.machine, batch.columns.arrays, []
         weights, usual, levels = machine.weights, machine.usual_shapes, machine.levels
-        sizes, changes = np.zeros((2, len(levels.shapes) + 1, len(batch.columns.columns)), np.float32)
+        sizes, changes = self._sizes, self._changes
         biases = machine.user_biases[batch.members]
         fields = summed(over_tasks(sum_visible, batch.tasks, *entries, biases, weights, usual, levels.shapes, sizes))
         means = dreamt = np.tanh(fields)
         for _ in range(self.gibbs_steps):
-            samples = np.copysign(np.float32(1), dreamt + 1 - 2 * rng.random(fields.shape, np.float32))
+            samples = _sampled(dreamt, rng)
             given = (samples, weights, machine.level_biases, usual, levels.shapes, levels.count, sizes, changes)
             parts, squares = zip(*over_tasks(reconstruct, batch.tasks, *entries, *given), strict=True)
             dreamt = np.tanh(summed(parts) + fields)
@@ -166,10 +184,8 @@ class RBM(Model):
         # Shapes of higher degree explain less, so they are shrunk more.
         by_shape = np.maximum(np.arange(slots) ** 2, 0.5)
         penalties = np.outer(self.penalty + self.prior / np.maximum(counts, 1), by_shape).astype(np.float32)
-        contrast, usual = (
-            Contrast(machine, aligned_zeros(items, slots, 2), penalties, self.gibbs_steps),
-            machine.usual_shapes,
-        )
+        contrast = Contrast(machine, penalties, self.gibbs_steps, max(len(batch.columns.values) for batch in batches))
+        usual = machine.usual_shapes
 
         def find_biases(batch: Batch) -> None:
             machine.user_biases[batch.members] = levels.user_biases(batch.columns, usual, start.user_penalty)

@@ -99,11 +99,14 @@ class Diary:
         """How many ratings each term of each item has."""
         counts = np.zeros((len(data.items), calendar.item_terms), np.float32)
         counts[:, 0] = data.item_counts
-        for first, rows in data.chunks():
-            slots = self.windows.slots[data.starts[first] :][: len(rows.columns), 0]
-            days = np.repeat(self.windows.starts[first : first + rows.shape[0]], rows.counts) + slots
-            cells = rows.columns.astype(np.int64)[:, None] * calendar.item_terms + self.windows.item_terms[days]
-            np.add.at(counts.ravel(), cells.ravel(), np.float32(1))
+        for first, last in row_spans(data.starts):
+            rows = slice(data.starts[first], data.starts[last])
+            days = (
+                np.repeat(self.windows.starts[first:last], data.user_counts[first:last]) + self.windows.slots[rows, 0]
+            )
+            origins = data.item_codes[rows].astype(np.int64) * calendar.item_terms
+            for columns in self.windows.item_terms.take(days, axis=0).T:
+                np.add.at(counts.ravel(), origins + columns, np.float32(1))
         return counts
 
 

@@ -7,7 +7,6 @@ from penchant.data.interactions import Interactions
 from penchant.kernels.user_descent import Penalties
 from penchant.models.biases import Biases
 from penchant.models.factors.descent import Descent, Factors, penalties_of
-from penchant.models.large import epochs_for
 from penchant.models.model import Model
 from penchant.models.run import Run
 from penchant.models.settings import setting
@@ -16,8 +15,8 @@ from penchant.models.time.scorer import TimeScorer
 
 _MOST_RATINGS_WITH_SITTINGS = 30_000_000
 _LEAST = 0.5
-_PASSES = (30, 12)
-"""To settle a user: the most, and the fewest, which are enough without vectors."""
+_PASSES, _PASSES_WITH_VECTORS = 12, 30
+"""To settle a user. They do not follow the epochs, so a newcomer is placed as well after a short fit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +45,7 @@ class TimeBaseline(Model):
         sittings = len(data) <= _MOST_RATINGS_WITH_SITTINGS if self.sittings is None else self.sittings
         calendar = Calendar.of(data, day_length=self.day_length, bins=self.bins, sittings=sittings)
         width = padded(factors.count)
-        needs = 8 * len(data) * len(calendar.lengths) + 16 * width * len(data.users)
+        needs = len(data) * (3 + 8 * len(calendar.lengths)) + 16 * width * len(data.users)
         run.reserve(needs + 8 * (width + calendar.item_terms) * len(data.items), "Use fewer factors.")
         biases, diary = Biases.fit(data, sweeps=2), Diary.of(data, calendar)
         day_width = width * factors.by_day
@@ -72,7 +71,7 @@ class TimeBaseline(Model):
             calendar=calendar,
             penalties=dict(zip(Penalties._fields, map(float, penalties_of(**penalties)), strict=True)),
             learning_rate=factors.learning_rate,
-            passes=epochs_for(data, *_PASSES) if factors.count else _PASSES[1],
+            passes=_PASSES_WITH_VECTORS if factors.count else _PASSES,
             item_terms=descent.items.terms,
             item_vectors=descent.items.vectors,
             implicit_vectors=descent.implicit,
