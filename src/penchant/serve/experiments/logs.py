@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from penchant.data.readers import names
-from penchant.data.readers.id_columns import clean_ids
+from penchant.data.readers.id_columns import ids_in
 from penchant.data.readers.numbers import parse_numbers, refuse_any, tidied
 from penchant.data.readers.parts import Hints, Part
 from penchant.data.readers.tables import resolved, whole_table
@@ -90,7 +90,7 @@ def _rows(table: Part, columns: Mapping[str, str | None]) -> pl.DataFrame:
         role = "user" if user is None else "arm" if arm is None else "converted"
         raise DataError(f"Cannot find the {role} column of {table.source}. Name it with --{role}-column.")
     refuse_any(user.is_null(), user.cast(pl.String).fill_null(""), table.locate, "names no user. Give every row one")
-    rows = pl.DataFrame({"user": clean_ids(user.cast(pl.String), table.locate), "arm": _spelt_alike(arm)})
+    rows = pl.DataFrame({"user": ids_in(table, user.name), "arm": _spelt_alike(arm)})
     amounts = None if value is None else parse_numbers(value, table.locate, usual_decimal=table.usual_decimal)
     rows = rows.with_columns(value=pl.lit(None, pl.Float64) if amounts is None else amounts)
     if converted is None:
