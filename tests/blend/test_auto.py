@@ -11,7 +11,6 @@ from samples import NINE, held_out, ratings, rmse, tastes
 
 import penchant
 from penchant.blend.efforts import plan_for
-from penchant.blend.needs import bytes_needed
 from penchant.cli import demo
 
 TRAIN, TEST = held_out(tastes())
@@ -77,11 +76,10 @@ def test_an_item_with_attributes_and_no_ratings_is_placed():
 
 def test_members_that_will_not_fit_are_left_out(monkeypatch, caplog):
     data = penchant.read(TRAIN)
-    monkeypatch.setenv("PENCHANT_MEMORY_GIB", str(1.01 * bytes_needed(penchant.AutoRec(), data) / 2**30))
+    monkeypatch.setattr("penchant.models.bayes.bayes._bytes_needed", lambda *_: 2**50)
     with caplog.at_level("INFO", "penchant"):
         names = [member.name for member in plan_for(data, "normal", None).members]
-    assert names[0] == "autorec"
-    assert "bayes" not in names
+    assert names == ["autorec", "pure-svd", "time-svd++"]
     assert "Leaving out a member: bayes needs" in caplog.text
 
 
@@ -113,10 +111,11 @@ def test_the_ratings_can_be_had_without_the_lists(tmp_path):
 
 
 def test_a_saved_model_lists_without_importing_what_reads_or_trains(tmp_path):
-    penchant.Auto().fit(TRAIN.drop("time", "rating"), threads=1).save(tmp_path / "model")
-    script = "import sys, penchant; penchant.load(sys.argv[1]).recommend(1); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path / "model"], text=True).split()
-    assert "penchant.models.ranking.bpr" in loaded
+    penchant.Auto(effort="fast").fit(TRAIN.drop("time", "rating"), threads=1).save(tmp_path / "picks")
+    fast().save(tmp_path / "ratings")
+    script = "import sys, penchant; [penchant.load(path).recommend(1) for path in sys.argv[1:]]; print(*sys.modules)"
+    command = [sys.executable, "-c", script, tmp_path / "picks", tmp_path / "ratings"]
+    loaded = subprocess.check_output(command, text=True).split()
     assert not {"sklearn", "scipy.sparse", "penchant.data.read", "penchant.blend.stacking"}.intersection(loaded)
 
 

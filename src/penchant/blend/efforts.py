@@ -41,22 +41,31 @@ def _members(data: Interactions, effort: Effort) -> tuple[Model, ...]:
     """The first is the guide. One that knows nothing of time leaves the most in its residuals."""
     if not has_rows_to_spare(data):
         return (registry.model("baseline"),)
-    wanted, members = _wanted(data, effort), []
-    for member in wanted:
-        try:
-            need = bytes_needed(member, data)
-        except PenchantError as refusal:
-            remark(f"Leaving out a member: {str(refusal).partition('. ')[0].removesuffix('.')}.")
-            continue
-        if effort != "fast" or need <= _FAST_MEMORY or member is wanted[0]:
-            members.append(member)
-    if wanted[0] not in members:
-        # If the plainest guide will not fit either, its refusal ends the fit.
-        members.insert(0, registry.model("svd++"))
+    guide, *others = _wanted(data, effort)
+    most = _FAST_MEMORY if effort == "fast" else np.inf
+    # If the plainest guide will not fit either, its refusal ends the fit.
+    members = [guide if _fits(guide, data) else registry.model("svd++")]
+    members += [member for member in others if _fits(member, data, most)]
+    lacks_bayes = effort == "normal" and all(member.name != "bayes" for member in members)
+    if lacks_bayes and _fits(_drifting(data), data):
+        members.append(_drifting(data))
     if effort != "fast" and len(data) >= _ROWS_THAT_TAKE_MINUTES:
         names = ", ".join(dict.fromkeys(member.name for member in members))
         remark(f"Training {names} on {len(data):,} ratings takes a while. effort=fast is several times quicker.")
     return tuple(dict.fromkeys(members))
+
+
+def _fits(member: Model, data: Interactions, most: float = np.inf) -> bool:
+    try:
+        return bytes_needed(member, data) <= most
+    except PenchantError as refusal:
+        remark(f"Leaving out a member: {str(refusal).partition('. ')[0].removesuffix('.')}.")
+        return False
+
+
+def _drifting(data: Interactions) -> Model:
+    """The nearest thing to `bayes`, in a tenth of its memory."""
+    return registry.model("svd++" if data.times is None else "time-svd++")
 
 
 def _wanted(data: Interactions, effort: Effort) -> list[Model]:
@@ -72,8 +81,7 @@ def _wanted(data: Interactions, effort: Effort) -> list[Model]:
     bayes = model("bayes", factors=31 if rows_each >= 48 else 15, epochs=epochs)
     if effort == "normal":
         return [model("autorec"), bayes, close]
-    drifting = model("svd++" if data.times is None else "time-svd++")
-    members = [model("autorec"), model("bayes"), close, broad, drifting, model("rbm")]
+    members = [model("autorec"), model("bayes"), close, broad, _drifting(data), model("rbm")]
     if data.times is not None:
         members.append(bayes.with_settings(drift=False))
     if np.square(data.user_counts, dtype=np.float64).sum() / len(data) <= _LONGEST_HISTORY_FOR_NEIGHBOURS:

@@ -61,8 +61,8 @@ def taught_head(rounds: Iterator[Round], run: Run, teaching: Teaching) -> Rankin
     panel, new, again = next(rounds)
     scaling = scaling_for(panel, new.users)
     lessons = Lessons.of(panel, scaling, new, again)
-    for members, more_new, more_again in rounds:
-        lessons = lessons.followed_by(Lessons.of(members, scaling, more_new, more_again))
+    for further, more_new, more_again in rounds:
+        lessons = lessons.followed_by(Lessons.of(further, scaling, more_new, more_again))
     judged, taught = np.split(np.arange(len(new.users)), [min(int(_JUDGED_SHARE * len(new.users)), _MOST_JUDGED)])
     if np.count_nonzero((lessons.gains[taught] > 0).any(axis=1)) < _FEWEST_LISTS:
         network, ranker = _votes(panel), "the members' votes, as they found too few of the held-out picks"

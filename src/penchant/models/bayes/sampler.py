@@ -11,6 +11,7 @@ from penchant.data.interactions import Interactions
 from penchant.models.bayes.chance import Chance
 from penchant.models.bayes.drift import Clock, in_time
 from penchant.models.bayes.features import activity_features, implicit_features, item_attributes
+from penchant.models.bayes.rows import Rows
 from penchant.models.bayes.scale import Likings, Scale
 from penchant.models.bayes.side import ITEM_NOISE, USER_NOISE, Side, as_design
 from penchant.models.shapes.vectors import dot_products
@@ -39,12 +40,11 @@ class Sampler:
     def __init__(self, data: Interactions, *, scale: Scale, clocks: Clocks, size: int, implicit: bool) -> None:
         self.data, self.scale = data, scale
         users, times = data.user_codes, data.times.seconds() if data.times else None
-        order = in_time(users, data.item_codes, len(data.users), clocks[0], times)[0].entries
-        items, ratings, times = (
-            data.item_codes[order],
-            data.values.exact(order),
-            None if times is None else times[order],
-        )
+        ticks = clocks[0].ticks(times) if clocks[0] and times is not None else None
+        order = Rows.of(users, data.item_codes, len(data.users), ticks).entries
+        items, ratings = data.item_codes[order], data.values.exact(order)
+        times = None if times is None else times[order]
+        del ticks, order
         by_user, user_drift = in_time(users, items, len(data.users), clocks[0], times)
         by_item, item_drift = in_time(items, users, len(data.items), clocks[1], times)
 
