@@ -9,6 +9,7 @@ from samples import DAY, ratings, tastes
 
 import penchant
 from penchant.blend.ranking import head
+from penchant.blend.ranking.facts import Facts
 from penchant.blend.ranking.head import train_ranking_head
 from penchant.blend.ranking.network import RankingNetwork, _sampled
 from penchant.blend.ranking.probe import HeldPicks
@@ -108,6 +109,13 @@ def test_few_users_are_held_out_again_and_many_rows_teach_from_more_users(monkey
     ranked(walks(), "random")
     assert len({fingerprint(data) for data in trained}) == 3
     assert head._TEACHING["fast"].suited_to(range(6_000_000)) == Teaching(5000, 1, 1250, rounds=1)
+
+
+def test_a_new_item_gets_the_facts_that_training_would_give_it():
+    new = pl.DataFrame({"user": [1, 2, 3], "item": 9999, "time": walks()["time"].max()})
+    facts = walker().update(new).scorer.panel.facts
+    fresh = Facts.of(facts.data, facts.preference)
+    np.testing.assert_allclose(facts.table[-1], fresh.table[-1], rtol=0.02)
 
 
 def test_choices_fix_the_members():

@@ -1,7 +1,7 @@
 """A blend's members, trained on the same rows, and everything that a blender is shown of a pair."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Self
 
@@ -109,7 +109,7 @@ class RatingPanel(Scorer):
 
     def solve_items(self, new_items: Codes) -> Changes:
         traits, directions = self.traits.copy(), self.directions.copy()
-        traits[new_items] = _traits(self.data, self.units)[new_items]
+        traits[new_items] = _traits(raters_of(self.data, new_items), self.units)[new_items]
         for guide, lens in zip(self.guides, self._split(directions), strict=True):
             fresh = _directions(self.members[guide])[new_items, : lens.shape[1]]
             lens[new_items, : fresh.shape[1]] = fresh
@@ -152,6 +152,11 @@ class RatingPanel(Scorer):
             fill, row_spans(starts_from(counts + _ROWS_PER_PAIR * asked), _HISTORY_ROWS_AT_ONCE) if len(pairs) else []
         )
         return features
+
+
+def raters_of(data: Interactions, items: Codes) -> Interactions:
+    """The rows of just the users who have any of these items."""
+    return replace(data, log=None).take_users(np.unique(data.of_items(items).columns))
 
 
 def _answers_of(member: Scorer, pairs: Pairs) -> tuple[Floats, Floats | float]:

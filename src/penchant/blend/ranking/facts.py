@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from penchant.arrays import Codes, Floats, Longs
+from penchant.blend.panel import raters_of
 from penchant.blend.ranking.views import LIKED, RECENT, Views, view_count
 from penchant.data.interactions import Interactions
 from penchant.models.ranking.preference import Preference
@@ -60,7 +61,8 @@ class Facts(Scorer):
 
     def solve_items(self, new_items: Codes) -> Changes:
         changes = {"table": self.table.copy(), "era_rows": self.era_rows.copy()}
-        for name, fresh in _gathered(self.data, self.preference, self.era_ends).items():
+        usual = np.average(self.table[:, 1:], axis=0, weights=np.expm1(self.table[:, 0]))
+        for name, fresh in _gathered(raters_of(self.data, new_items), self.preference, self.era_ends, usual).items():
             changes[name][new_items] = fresh[new_items]
         return changes
 
@@ -73,7 +75,8 @@ class Facts(Scorer):
         return np.pad(self.era_rows.cumsum(axis=1), ((0, 0), (1, 0)))
 
 
-def _gathered(data: Interactions, preference: Preference, era_ends: Longs) -> Changes:
+def _gathered(data: Interactions, preference: Preference, era_ends: Longs, usual: Floats | None = None) -> Changes:
+    """An item's means are drawn towards the `usual` ones, which by default are those of all these rows."""
     items, eras, counts = len(data.items), len(era_ends) + 1, data.item_counts
     strengths, activity, era_rows = np.zeros(items), np.zeros(items), np.zeros((items, eras))
     for first, rows in data.chunks():
@@ -84,7 +87,9 @@ def _gathered(data: Interactions, preference: Preference, era_ends: Longs) -> Ch
             cells = np.searchsorted(era_ends, data.times.seconds(own)) + rows.columns * np.int64(eras)
             era_rows += np.bincount(cells, minlength=era_rows.size).reshape(items, eras)
     sums = [strengths, activity, *([era_rows @ np.arange(eras)] if data.times else [])]
-    facts = [np.log1p(counts), *((each + _SHRINKAGE * each.sum() / len(data)) / (counts + _SHRINKAGE) for each in sums)]
+    means = [each.sum() / len(data) if usual is None else usual[place] for place, each in enumerate(sums)]
+    facts = [np.log1p(counts)]
+    facts += [(each + _SHRINKAGE * mean) / (counts + _SHRINKAGE) for each, mean in zip(sums, means, strict=True)]
     if data.times:
         facts += [np.log1p(era_rows[:, -max(eras // share, 1) :].sum(axis=1)) for share in (16, 4)]
     return {"table": np.column_stack(facts).astype(np.float32), "era_rows": era_rows.astype(np.float32)}
