@@ -148,7 +148,7 @@ def _write(file: io.BufferedWriter, arrays: dict[str, Array], metadata: dict[str
             raise PenchantError(f"Cannot save {name}: arrays of {array.dtype} are not stored.")
         extent = [offset, offset := offset + array.nbytes]
         header[name] = {"dtype": type_names[array.dtype], "shape": array.shape, "data_offsets": extent}
-    text = json.dumps(header).encode()
+    text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-(8 + len(text)) % _CACHE_LINE)
     file.write(len(text).to_bytes(8, "little") + text)
     for _, array in ordered:
