@@ -4,7 +4,7 @@ from urllib.parse import quote
 import numpy as np
 import polars as pl
 import pytest
-from samples import frame, tastes
+from samples import frame, purchases, tastes
 
 import penchant
 from penchant.serve.learning import data_with_feedback, model_with_feedback
@@ -156,6 +156,16 @@ def test_someone_who_comes_back_keeps_only_what_is_new(worker, shop, store_file,
     assert rows_of(once, 42) == rows_of(model_with_feedback(once, store_file), 42) == {"3": 2}
     data, _ = data_with_feedback(shop.data, store_file)
     assert np.array_equal(data.values.exact(data.rows_of(data.users.position(42))), [2])
+
+
+def test_erasure_reaches_repeats_and_returns(client, store_file):
+    others = "a,x,1,10 a,x,2,20 a,y,-1,30 c,z,1,40"
+    client.delete("/v1/users/b")
+    data, _ = data_with_feedback(purchases(f"b,x,7,5 b,x,7,6 b,y,-1,7 {others}"), store_file)
+    data.check()
+    assert data.to_frame().equals(purchases(others).to_frame())
+    assert data.log.times.tolist() == [10, 20, 30, 40]
+    assert data.unrated.counts.tolist() == [1, 0, 0]
 
 
 def test_update_needs_something_to_add(cli, model_file):
