@@ -117,10 +117,12 @@ class TestTwoNodes:
         with pytest.raises(DataError, match=r"^The items have no attribute"):
             list(cluster.recommend_batches(penchant.Mean().fit(tastes()), where="colour=red"))
 
-    def test_a_killed_worker_changes_nothing(self, cluster, tmp_path):
+    def test_a_killed_worker_changes_nothing(self, cluster, tmp_path, capsys):
         model, executor = penchant.ALS(factors=8), Meddling(cluster, partial(partial, die_once, tmp_path / "died"))
         np.testing.assert_array_equal(answers(model.fit(tastes(), executor=executor)), answers(model.fit(tastes())))
         assert (tmp_path / "died").exists()
+        said = capsys.readouterr()
+        assert (said.out, "died" in said.err) == ("", True)
 
     def test_a_lost_node_changes_nothing(self, cluster, nodes):
         def lose_a_node(improve):

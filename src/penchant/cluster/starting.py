@@ -30,6 +30,7 @@ def connected(address: str) -> Iterator[None]:
             _check_listening(address)
         import ray
 
+        exits.enter_context(_troubles_on_stderr())
         with environment_of_children(variables):
             try:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
@@ -89,6 +90,19 @@ def _private_home() -> TemporaryDirectory[str]:
     token.touch(0o600)
     token.write_text(secrets.token_hex(32), encoding="utf-8")
     return home
+
+
+@contextmanager
+def _troubles_on_stderr() -> Iterator[None]:
+    """Ray tells of a lost worker on standard output, whatever its options, and that may be in the middle of a table."""
+    from ray._private import worker
+
+    usual = worker.print_to_stdstream
+    worker.print_to_stdstream = lambda message, *rest, **named: usual(message | {"is_err": True}, *rest, **named)
+    try:
+        yield
+    finally:
+        worker.print_to_stdstream = usual
 
 
 def _check_listening(address: str) -> None:

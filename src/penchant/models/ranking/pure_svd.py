@@ -73,4 +73,4 @@ def _singular_vectors(picks: Sparse, rank: int, run: Run) -> Doubles:
     # SciPy's own BLAS may have been loaded only now, and so has no limit yet.
     with using_threads(None), progress("pure-svd"):
         values, vectors = eigsh(gram, rank, v0=start, tol=_TOLERANCE)
-    return vectors[:, np.argsort(-values)]  # type: ignore[no-any-return]
+    return vectors[:, np.argsort(-values)]

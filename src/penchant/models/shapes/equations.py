@@ -1,10 +1,11 @@
 """The ridge regressions that give a user's vector from their items' vectors, or an item's from its users'."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from penchant.arrays import Array, Doubles, Floats, aligned_zeros
+from penchant.arrays import Doubles, Floats, aligned_zeros
 from penchant.kernels.least_squares import solve_rows
 from penchant.records import Record
 from penchant.sparse import Sparse
@@ -81,7 +82,7 @@ class Ridge(Record):
         )
 
 
-def _read_only(array: Array) -> Array:
+def _read_only(array: Any) -> Any:
     """A cluster's workers share their arrays read-only. Passing all arrays so keeps the kernel to one signature."""
     view = array.view()
     view.setflags(write=False)
