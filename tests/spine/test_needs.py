@@ -7,6 +7,7 @@ from penchant.data.pairs import Pairs
 from penchant.errors import PenchantError
 from penchant.models.biases import Biases
 from penchant.models.neighbours import comparison
+from penchant.sparse import Sparse
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def test_too_many_comparisons_are_refused_before_any_work(data, name, monkeypatc
 def test_a_stated_need_counts_the_rows(name, monkeypatch):
     users, items = np.divmod(np.arange(250_000), 500)
     dense = penchant.read(pl.DataFrame({"user": users, "item": items, "rating": (users + items) % 5 + 1}))
-    monkeypatch.setenv("PENCHANT_MEMORY_GIB", str(20 * len(dense) / 2**30))
+    monkeypatch.setenv("PENCHANT_MEMORY_GIB", str(8 * len(dense) / 2**30))
     with pytest.raises(PenchantError, match="of memory"):
         penchant.model(name).fit(dense)
 
@@ -40,7 +41,7 @@ def test_similar_items_are_shrunk_cosines_of_residuals_worked_out_once(data, mon
     shared, lengths = rated.T @ rated[:, item], np.linalg.norm(residuals, axis=0) + 1e-30
     cosines = residuals.T @ residuals[:, item] / (lengths * lengths[item]) * shared / (shared + 25)
     scorer.similarities(0)
-    monkeypatch.delattr(Biases, "residuals")
+    monkeypatch.delattr(Sparse, "transposed")
     assert scorer.similarities(item) == pytest.approx(np.where(shared > 0, cosines, -np.inf), abs=1e-5)
 
 
