@@ -1,6 +1,7 @@
 """The array types that kernels take, and ways to make them."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -69,3 +70,17 @@ def gather_runs(starts: Longs, runs: Array) -> tuple[Longs, Longs]:
     counts = starts[1:][runs] - firsts
     new_starts = starts_from(counts)
     return new_starts, np.repeat(firsts - new_starts[:-1], counts) + np.arange(new_starts[-1])
+
+
+def even_cuts(counts: Longs, parts: int) -> Longs:
+    """Where to cut a sequence so that each part holds about as much."""
+    ends = np.cumsum(counts)
+    return np.searchsorted(ends, np.arange(1, parts) * (ends[-1] / parts))  # type: ignore[no-any-return]
+
+
+def summed(parts: Sequence[Floats]) -> Floats:
+    """Add the tasks' parts into the first."""
+    whole = parts[0]
+    for part in parts[1:]:
+        whole += part
+    return whole

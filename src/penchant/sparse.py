@@ -88,12 +88,13 @@ class Sparse(Record):
         starts = np.pad(self.starts, (0, height - self.shape[0]), mode="edge")
         return type(self)(starts, self.columns, self.values, width)
 
-    def stacked(self, below: "Sparse") -> Self:
+    def stacked(self, *below: "Sparse") -> Self:
+        parts = (self, *below)
         return type(self)(
-            np.concatenate([self.starts, below.starts[1:] + self.starts[-1]]),
-            np.concatenate([self.columns, below.columns]),
-            np.concatenate([self.values, below.values]),
-            max(self.width, below.width),
+            starts_from(np.concatenate([part.counts for part in parts])),
+            np.concatenate([part.columns for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            max(part.width for part in parts),
         )
 
     def with_rows(self, rows: Array, replacements: "Sparse") -> Self:

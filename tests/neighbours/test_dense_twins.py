@@ -1,6 +1,5 @@
 """The neighbour kernels against the same rules written with dense matrices."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -144,18 +143,9 @@ def test_slope_one_places_new_items_as_training_would():
     np.testing.assert_allclose(answers(model.update(new.drop("late"))), slope_one(matrix), atol=1e-4)
 
 
-def test_slope_one_keeps_each_pair_once_and_still_takes_a_whole_table():
-    data, matrix = sample()
-    old, new = data.to_frame().with_columns(late=pl.col("item") > 21).sort("late").partition_by("late")
-    model = penchant.SlopeOne(damping=0).fit(penchant.read(old.drop("late"), kind="ratings"))
-    assert len(model.scorer.counts) == 22 * 21 // 2
-    rows = model.data.by_user
-    table, counts = comparison.Comparison(measure=measures.DIFFERENCE).between(
-        rows.transposed(), comparison.Index.of(rows)
-    )
-    whole = replace(model, scorer=replace(model.scorer, differences=table, counts=counts, halved=False))
-    np.testing.assert_allclose(whole.recommend()["score"], model.recommend()["score"], atol=1e-4)
-    np.testing.assert_allclose(answers(whole.update(new.drop("late"))), slope_one(matrix), atol=1e-4)
+def test_slope_one_keeps_each_pair_once():
+    rows = sample()[0].to_frame().filter(pl.col("item") <= 21)
+    assert len(penchant.SlopeOne().fit(penchant.read(rows, kind="ratings")).scorer.counts) == 22 * 21 // 2
 
 
 @pytest.mark.parametrize("name", ["item-knn", "user-knn"])

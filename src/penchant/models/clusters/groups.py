@@ -9,7 +9,6 @@ from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.biases import Biases
 from penchant.models.generic import Explanation
-from penchant.models.neighbours.comparison import stacked
 from penchant.models.scorer import derived
 from penchant.models.shapes.summed import SummedScorer, sums_over
 from penchant.models.shapes.vectors import dot_products
@@ -39,7 +38,7 @@ def held_back(data: Interactions, biases: Biases, rng: np.random.Generator) -> t
         is_held = rng.random(len(rows.values), np.float32) < share
         fitted.append(residuals.keep(~is_held))
         held.append(residuals.keep(is_held))
-    return stacked(fitted), stacked(held)
+    return Sparse.stacked(*fitted), Sparse.stacked(*held)
 
 
 def trust(held: Sparse, users: Floats, items: Floats) -> float:

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import Floats, aligned_zeros, in_lanes, padded
+from penchant.arrays import Floats, aligned_zeros, in_lanes, padded, summed
 from penchant.data.interactions import Interactions
 from penchant.kernels.mixture import MEMBERS, SUMS, tally_classes, weigh_classes
 from penchant.models.biases import Biases
 from penchant.models.clusters.groups import GroupScorer, held_back, precision_of, softmax, trust
 from penchant.models.large import epochs_for
 from penchant.models.model import Model
-from penchant.models.neural.batches import summed
 from penchant.models.run import Run
 from penchant.models.settings import setting
 from penchant.models.shapes.summed import sums_over

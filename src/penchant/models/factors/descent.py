@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import LANES, Floats, Indices, Longs, Narrow, aligned_zeros, random_vectors
+from penchant.arrays import LANES, Floats, Indices, Longs, Narrow, aligned_zeros, even_cuts, random_vectors
 from penchant.data.interactions import Interactions
 from penchant.kernels.implicit import find_centres, fit_centres
 from penchant.kernels.user_descent import BIAS, Form, Items, Penalties, Rows, Users, Windows, descend_users
@@ -147,11 +147,6 @@ def _stretches(data: Interactions) -> Longs:
 
     over_spans(find, row_spans(data.starts))
     return stretches
-
-
-def even_cuts(counts: Longs, parts: int) -> Longs:
-    ends = np.cumsum(counts)
-    return np.searchsorted(ends, np.arange(1, parts) * (ends[-1] / parts))  # type: ignore[no-any-return]
 
 
 def _seen(data: Interactions) -> tuple[Longs, Narrow, Longs, Indices]:

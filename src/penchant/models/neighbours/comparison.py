@@ -133,7 +133,7 @@ class Comparison(Record):
             by_work = row_spans(entries[first : last + 1] - entries[first], max(_ENTRIES_PER_TASK, height // 4))
             by_room = row_spans(starts_from(room[first:last]), max(_PAIRS_PER_TASK, height))
             tasks = list(pairwise(first + np.union1d(by_work, by_room)))
-            lists.offer(0, stacked(over_spans(compare, tasks)).transposed(), offset=int(first))
+            lists.offer(0, Sparse.stacked(*over_spans(compare, tasks)).transposed(), offset=int(first))
         return lists.finished(np.argsort(order), order)
 
     def check(self) -> None:
@@ -144,7 +144,7 @@ class Comparison(Record):
             lambda first, last: self._compared(probes, np.arange(first, last), index, room[first:last]),
             row_spans(starts_from(room), _PAIRS_PER_TASK),
         )
-        return stacked([found for found, _ in parts]), np.concatenate([shared for _, shared in parts])
+        return Sparse.stacked(*[found for found, _ in parts]), np.concatenate([shared for _, shared in parts])
 
     def _compared(self, probes: _Probes, chosen: Array, index: Index, room: Longs) -> tuple[Sparse, Floats]:
         size = int(room.sum())
@@ -196,7 +196,7 @@ class _Shortlists:
                 weights[codes & 1 == 1] *= -1
             return Sparse(starts_from(np.count_nonzero(filled, axis=1)), names.take(codes >> 1), weights, len(names))
 
-        return stacked(over_spans(decode, spans(len(rows), 1 + (1 << 16) // self._kept) or [(0, 0)]))
+        return Sparse.stacked(*over_spans(decode, spans(len(rows), 1 + (1 << 16) // self._kept) or [(0, 0)]))
 
 
 def reserve_for_nearest(row_counts: Longs, column_counts: Longs, kept: int, run: Run, instead: str) -> None:
@@ -226,8 +226,3 @@ def row_sums(rows: Sparse, values: Floats) -> Floats:
     sums, filled = np.zeros(rows.shape[0], np.float32), rows.counts > 0
     sums[filled] = np.add.reduceat(values, rows.starts[:-1][filled])
     return sums
-
-
-def stacked(parts: list[Sparse]) -> Sparse:
-    columns, values = np.concatenate([part.columns for part in parts]), np.concatenate([part.values for part in parts])
-    return Sparse(starts_from(np.concatenate([part.counts for part in parts])), columns, values, parts[0].width)

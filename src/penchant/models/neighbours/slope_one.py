@@ -37,12 +37,10 @@ class SlopeScorer(Scorer):
     """Each rating votes for another item's, once for each user who rated both: itself plus that user's difference."""
 
     differences: Sparse = sparse("items", "items")
-    """The sums of the row's ratings less the column's, over their common raters."""
+    """The sums of the row's ratings less the column's, over their common raters. A pair is in only one row."""
     counts: Floats = floats("pairs")
     baseline: BiasScorer
     damping: float
-    halved: bool = False
-    """Each pair of items is kept in the row of only one of them."""
 
     def predict_known(self, pairs: Pairs) -> Floats:
         users, places = distinct_users(pairs)
@@ -82,13 +80,13 @@ class SlopeScorer(Scorer):
         rows, counts = _DIFFERENCES.between(raters.transposed().take(new_items), Index.of(raters))
         is_new, old = np.isin(np.arange(len(self.data.items)), new_items), self.differences
         is_wanted = ~is_new[rows.columns] | (rows.columns < new_items[rows.rows])
-        is_kept = ~is_new[old.columns] if self.halved else ~is_new[old.columns] & (old.columns < old.rows)
+        is_kept = ~is_new[old.columns]
 
         def extended(table: Sparse, new: Sparse) -> Sparse:
             return (table if is_kept.all() else table.keep(is_kept)).with_rows(new_items, new.keep(is_wanted))
 
         counts = extended(old.with_values(self.counts), rows.with_values(counts)).values
-        return {"differences": extended(old, rows), "counts": counts, "halved": True}
+        return {"differences": extended(old, rows), "counts": counts}
 
     def check(self) -> None:
         super().check()
@@ -97,9 +95,8 @@ class SlopeScorer(Scorer):
     @derived
     def _halves(self) -> tuple[Half, Half]:
         """The table as it is kept, and its mirror image."""
-        kept = self.differences if self.halved else Sparse.empty(*self.differences.shape)
-        counts = kept.with_values(self.counts[: len(kept.values)]).transposed().values
-        mirrored = kept.transposed()
+        counts = self.differences.with_values(self.counts).transposed().values
+        mirrored = self.differences.transposed()
         np.negative(mirrored.values, out=mirrored.values)
         return (*self.differences.arrays, self.counts), (*mirrored.arrays, counts)
 
@@ -134,6 +131,4 @@ class SlopeOne(Model):
         differences, counts = _DIFFERENCES.with_earlier(_centred(data, data.mean).transposed(), data.user_counts)
         baseline = BiasScorer.of(data, Biases.fit(data))
         damping = max(self.damping, _LEAST_DAMPING)
-        return SlopeScorer(
-            data=data, differences=differences, counts=counts, baseline=baseline, damping=damping, halved=True
-        )
+        return SlopeScorer(data=data, differences=differences, counts=counts, baseline=baseline, damping=damping)

@@ -6,10 +6,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from penchant.arrays import Floats, Longs, narrowest, starts_from
+from penchant.arrays import Floats, Longs, even_cuts, narrowest, starts_from
 from penchant.data.interactions import Interactions
 from penchant.kernels.networks import Pace
-from penchant.models.factors.descent import even_cuts
 from penchant.models.run import Run
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, parallel_map, row_spans
@@ -105,14 +104,6 @@ def steady_pace(rate: float) -> Pace:
 def over_tasks(kernel: Callable[..., R], tasks: Sequence[Longs], *arguments: Any) -> list[R]:
     """Call `kernel(columns, *arguments)` for each task, on all threads."""
     return parallel_map(lambda columns: kernel(columns, *arguments), tasks)
-
-
-def summed(parts: Sequence[Floats]) -> Floats:
-    """Add the tasks' parts into the first."""
-    whole = parts[0]
-    for part in parts[1:]:
-        whole += part
-    return whole
 
 
 def _dealt(counts: Longs, columns: int, run: Run) -> list[Longs]:

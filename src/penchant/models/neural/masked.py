@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import Doubles, Floats, Longs, Mask, aligned_zeros, random_vectors
+from penchant.arrays import Doubles, Floats, Longs, Mask, aligned_zeros, random_vectors, summed
 from penchant.kernels.masked import learn_inputs, learn_outputs, sum_shown, tally_shown
 from penchant.kernels.networks import Pace
-from penchant.models.neural.batches import Batch, in_turn, over_tasks, summed
+from penchant.models.neural.batches import Batch, in_turn, over_tasks
 from penchant.models.run import Run
 from penchant.sparse import Sparse
 

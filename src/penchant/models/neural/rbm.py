@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import LANES, Codes, Floats, aligned_zeros, in_lanes, padded, random_vectors
+from penchant.arrays import LANES, Codes, Floats, aligned_zeros, in_lanes, padded, random_vectors, summed
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.kernels.networks import Pace
@@ -12,7 +12,7 @@ from penchant.kernels.rbm import LINEAR, expect_for_lists, expect_ratings, learn
 from penchant.models.biases import Biases
 from penchant.models.large import epochs_for
 from penchant.models.model import Model
-from penchant.models.neural.batches import Batch, batches_of_users, in_turn, over_tasks, steady_pace, summed
+from penchant.models.neural.batches import Batch, batches_of_users, in_turn, over_tasks, steady_pace
 from penchant.models.neural.levels import Levels
 from penchant.models.run import Run
 from penchant.models.scorer import Changes, Scorer, derived
