@@ -17,7 +17,7 @@ from penchant.models.shapes.vectors import VectorScorer
 from penchant.models.workers import HERE, Workers
 from penchant.records import expect
 from penchant.sparse import Sparse
-from penchant.threads import over_spans, spans
+from penchant.threads import over_spans, spans, using_threads
 
 _LEAST_PENALTY = 1e-4
 
@@ -118,7 +118,9 @@ class PickScorer(PickVectors):
 
     @derived
     def _items(self) -> Background:
-        return Background.of(self.item_vectors, self.background, self.penalty)
+        # BLAS rounds differently on more threads, and any call may be the first to ask for this.
+        with using_threads(None):
+            return Background.of(self.item_vectors, self.background, self.penalty)
 
 
 def _solved_users(preference: Preference, items: Background, projects: bool, data: Interactions) -> Floats:
