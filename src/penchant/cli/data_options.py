@@ -2,16 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from penchant.cli.list_options import item_ids
-from penchant.errors import SettingError
 
 if TYPE_CHECKING:
     from penchant.data.interactions import Interactions
@@ -58,14 +55,6 @@ class Reader:
         return read(source, **(defaults | self.options))
 
 
-def _refuse_to_overwrite(sources: Iterable[Any], output: Any) -> None:
-    for source in filter(None, sources if output else ()):
-        # A source may be a URL or a public set's name, and the output may not exist yet.
-        with suppress(OSError):
-            if Path(source).is_file() and Path(source).samefile(output):
-                raise SettingError(f"{output} is read by this command, and would be lost. Give -o another name.")
-
-
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command all the reading options. It receives them as its first parameter, a `Reader`."""
     return _with_options(command, tuple(_OPTIONS))
@@ -82,12 +71,6 @@ def _with_options(command: Callable[..., None], names: tuple[str, ...]) -> Calla
         typed = {name: value for name in names if (value := arguments.pop(name)) is not None}
         if "exclude_items" in typed:
             typed["exclude_items"] = item_ids(typed["exclude_items"])
-        sources = (
-            *map(arguments.get, ("data", "file", "test", "pairs")),
-            *typed.get("items", ()),
-            *typed.get("users", ()),
-        )
-        _refuse_to_overwrite(sources, arguments.get("output"))
         command(Reader(typed), **arguments)
 
     own = list(inspect.signature(command).parameters.values())[1:]

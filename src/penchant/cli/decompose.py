@@ -46,7 +46,7 @@ def decompose(
     import polars as pl
 
     from penchant import decomposition
-    from penchant.cli.output import emit, emit_facts
+    from penchant.cli.output import emit, emit_facts, format_of
     from penchant.data.readers.matrices import read_any_matrix
     from penchant.threads import using_threads
 
@@ -74,15 +74,14 @@ def decompose(
         "weights": lambda: _labelled("row", matrix.rows, factors, found.weights),
         "approximation": lambda: _labelled("row", matrix.rows, matrix.columns, found.approximation()),
     }
-    suffix = output.suffix.lower() if output else None
-    as_json = format == "json" or (format is None and suffix == ".json")
-    if show or (not as_json and (format == "csv" or (format is None and suffix))):
+    format = format_of(format, output)
+    if show or format == "csv":
         emit(parts[show or "components"](), format, output)
         return
     facts: dict[str, Any] = {"rows": height, "columns": width, "rank": found.rank, "error": found.error}
     facts |= {"relative_error": found.relative_error, "compression_ratio": found.compression_ratio}
     is_small = height * width <= _SHOWN_CELLS
-    if as_json:
+    if format == "json":
         arrays = {"singular_values": found.singular_values, "basis": found.basis, "weights": found.weights}
         facts |= {name: array.tolist() for name, array in arrays.items()}
         facts |= {"approximation": found.approximation().tolist()} if is_small else {}

@@ -29,7 +29,7 @@ def inspect(
 ) -> None:
     """Show what was understood of a data file or a model file."""
     from penchant import storage
-    from penchant.cli.output import emit, emit_facts
+    from penchant.cli.output import emit, emit_facts, format_of
     from penchant.data.summary import dormant_items, likely_non_products, summarise
 
     holds = storage.contents(file) if len(file) < 4096 else None
@@ -39,7 +39,7 @@ def inspect(
         emit(dormant_items(data) if listed == "dormant" else likely_non_products(data), format, output)
         return
     facts = (_model_facts(recommender) if recommender else {}) | summarise(data)
-    if format in (None, "table") and not (output and output.suffix.lower() == ".json"):
+    if format_of(format, output, otherwise="table") == "table":
         # Reading has just shown them, unless they were stored.
         for text in facts.pop("notices") * (holds is not None):
             notice(text)

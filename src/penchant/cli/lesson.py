@@ -12,21 +12,17 @@ def lesson(
 ) -> None:
     """Work through a textbook example step by step, on the real models."""
     from penchant import lessons
-    from penchant.cli.output import emit, emit_facts
-    from penchant.files import replacing
+    from penchant.cli.output import emit, emit_facts, emit_text, format_of
 
     if name is None:
         emit(lessons.contents(), format, output)
         return
     taught = lessons.lesson(name)
-    suffix = output.suffix.lower() if output and format is None else None
-    if format == "json" or suffix == ".json":
+    format = format_of(format, output, otherwise="table")
+    if format == "json":
         steps = [{"text": step.text, "table": step.table} for step in taught.steps]
         emit_facts({"lesson": taught.name, "title": taught.title, "steps": steps}, "json", output)
-    elif format == "csv" or suffix in (".csv", ".parquet"):
+    elif format == "csv":
         emit(taught.to_frame(), format, output)
-    elif output:
-        with replacing(output) as draft:
-            draft.write_text(f"{taught}\n", "utf-8")
     else:
-        print(taught)
+        emit_text(str(taught), output)

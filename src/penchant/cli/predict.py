@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from penchant.cli.data_options import Reader, reads_pairs
-from penchant.cli.options import Format, ModelFile, Output, check_output, load_model
+from penchant.cli.options import Format, ModelFile, Output, load_model
 from penchant.errors import DataError, SettingError
 from penchant.files import replacing
 from penchant.reporting import counted, notice
@@ -34,8 +34,6 @@ def predict(
 
     if layout == "prize" and (format or interval is not None):
         raise SettingError("--layout prize writes one number a row. Leave out --format and --interval.")
-    if output:
-        check_output(output)
     predictions = load_model(model).predict(
         read_pairs(pairs, **read.options) if read.options else pairs, interval=interval
     )

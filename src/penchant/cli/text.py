@@ -177,15 +177,11 @@ def _load(path: Path) -> "TextIndex":
 
 
 def _check_apart(documents: str, output: Path) -> None:
-    from penchant.files import check_writable
     from penchant.storage import contents
-    from penchant.text.searching import HOLDS
 
-    target = check_writable(output).resolve()
-    if not target.is_file() or (holds := contents(target)) == HOLDS:
-        return
-    if holds or target.is_relative_to(Path(documents).expanduser().resolve()):
-        raise SettingError(f"-o would replace the {holds or 'documents'} in {output}. Name another file.")
+    target = output.expanduser().resolve()
+    if target.is_file() and not contents(target) and target.is_relative_to(Path(documents).expanduser().resolve()):
+        raise SettingError(f"-o would replace one of the documents, {output}. Name another file.")
 
 
 def _save(built: "TextIndex", output: Path) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from penchant.data.ids import Ids, id_texts
@@ -136,7 +135,7 @@ def _holds_ids(frame: pl.DataFrame, known: Ids) -> bool:
     roles = _by_position(frame)
     is_one_user = "user" in roles and len(frame) > 1 and frame[roles["user"]].n_unique() == 1
     items = id_texts(frame[roles["item"]]).str.replace(r"[.,]0+$", "")
-    return (is_one_user and frame.width > 2) or np.count_nonzero(known.find(items) >= 0) > len(items) / 2
+    return (is_one_user and frame.width > 2) or int((known.find(items) >= 0).sum()) > len(items) / 2
 
 
 def _by_name(columns: list[str]) -> dict[str, str]:

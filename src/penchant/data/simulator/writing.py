@@ -1,6 +1,5 @@
 """Simulated ratings written as they are made, so that any number of them fits in memory."""
 
-import gzip
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,23 +12,15 @@ from penchant.data.simulator.world import World
 from penchant.errors import PenchantError
 from penchant.files import replacing
 from penchant.reporting import tracked
-from penchant.tables import write_parquet_batches
 
 _ROWS_PER_SORT = 4_000_000
 _PRIZE_FILES = 4
 _LABEL = "These ratings, users and titles are simulated by Penchant. They are not the Netflix Prize's data.\n"
 
 
-def write_table(world: World, path: Path) -> None:
-    """`user,item,rating,timestamp,simulated`, as Parquet, gzipped CSV or CSV according to the file's name."""
-    frames = (frame.with_columns(simulated=True) for frame in _frames(world))
-    if path.suffix.lower() == ".parquet":
-        write_parquet_batches(frames, path)
-        return
-    zipped = path.suffix.lower() == ".gz"
-    with replacing(path) as draft, gzip.open(draft, "wb", 1) if zipped else draft.open("wb") as stream:
-        for position, frame in enumerate(frames):
-            stream.write(frame.write_csv(include_header=position == 0).encode())
+def table_rows(world: World) -> Iterator[pl.DataFrame]:
+    """`user,item,rating,timestamp,simulated`, a batch at a time."""
+    return (frame.with_columns(simulated=True) for frame in _frames(world))
 
 
 def write_prize_folder(world: World, folder: Path) -> None:
