@@ -2,8 +2,11 @@ import io
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from functools import partial
 
 import polars as pl
 import pytest
@@ -80,12 +83,49 @@ def test_the_output_files_name_sets_its_format(cli, model, tmp_path, name, read)
         "evaluate b.csv -m svd --format table",
         "report b.csv",
         "predict m b.csv --layout prize",
+        "simulate --ratings 100",
+        "prepare b.csv",
+        "text index items.csv",
     ],
 )
 def test_results_never_replace_a_model(cli, model, monkeypatch, command):
     monkeypatch.chdir(model.parent)
     assert "would destroy the model" in cli(*command.split(), "-o", model, fails=True).err
     assert penchant.load(model).model.name == "svd"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "recommend m --history b.csv -o b.csv",
+        "recommend m --all --deny items.csv -o ./items.csv",
+        "similar m --item 10 --in-stock items.csv -o items.csv",
+        "inspect b.csv --exclude-items items.csv -o items.csv",
+        "experiment analyse b.csv -o b.csv",
+        "text search index --queries b.csv -o b.csv",
+        "train . -m mean -o b.csv",
+        "update m b.csv -o items.csv",
+        "train b.csv -m mean -o shop.db",
+        "recommend m --all -o shop.db",
+    ],
+)
+def test_an_output_never_replaces_an_input_or_another_kind_of_file(cli, model, monkeypatch, command):
+    monkeypatch.chdir(model.parent)
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.execute("CREATE TABLE orders (user, item)")
+    before = {file: file.read_bytes() for file in model.parent.iterdir()}
+    assert "Give -o another name" in cli(*command.split(), fails=True).err
+    assert {file: file.read_bytes() for file in model.parent.iterdir()} == before
+
+
+@pytest.mark.parametrize("command", ["inspect b.csv", "lesson baseline", "simulate --ratings 100"])
+def test_every_output_is_what_its_ending_says_and_may_be_written_again(cli, model, monkeypatch, command):
+    monkeypatch.chdir(model.parent)
+    readers = {"o.tsv": partial(pl.read_csv, separator="\t"), "o.parquet": pl.read_parquet, "o.jsonl": pl.read_ndjson}
+    for name, read in [*readers.items()] * 2:
+        cli(*command.split(), "-o", name)
+        assert read(name).width > 2
+    assert "Cannot write a file such as" in cli(*command.split(), "-o", "o.xlsx", fails=True).err
 
 
 def test_filters_take_ids_or_files(cli, model, tmp_path):
@@ -95,6 +135,7 @@ def test_filters_take_ids_or_files(cli, model, tmp_path):
             row["item"] for row in json.loads(cli("recommend", model, "--user", 1, *options, "--format", "json").out)
         ] == ["50"]
     assert "no file" in cli("recommend", model, "--user", 1, "--deny", "missing.csv", fails=True).err
+    assert "--deny names no item" in cli("recommend", model, "--user", 1, "--deny", "Plain").err
 
 
 def test_explain_similar_update_and_export(cli, model, tmp_path):

@@ -178,7 +178,8 @@ def test_a_file_added_to_a_folders_index_is_one_document(indexed_folder, tmp_pat
 
 def test_an_index_replaces_an_index_but_never_a_document(cli, indexed_folder):
     cli("text", "index", indexed_folder, "-o", indexed_folder / "i.index")
-    assert "replace" in cli("text", "index", indexed_folder, "-o", indexed_folder / "old" / "a.txt", fails=True).err
+    refused = cli("text", "index", indexed_folder, "-o", indexed_folder / "old" / "a.txt", fails=True)
+    assert "would destroy" in refused.err
     assert (indexed_folder / "old" / "a.txt").read_text() == DOCUMENTS["a"]
 
 

@@ -9,6 +9,7 @@ from importlib import import_module
 import typer
 
 from penchant import __version__
+from penchant.cli.overwriting import GuardedCommand
 from penchant.errors import PenchantError
 from penchant.reporting import printable
 
@@ -56,9 +57,11 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
         command = getattr(import_module(f"penchant.cli.{name}"), str(name))
         if isinstance(command, typer.Typer):
+            for each in command.registered_commands:
+                each.cls = GuardedCommand
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=GuardedCommand)(command)
     return app
 
 

@@ -239,10 +239,10 @@ def _shown(facts: dict[str, Any], decimals: int) -> dict[str, Any]:
 def _emit_rows(rows: list[dict[str, Any]], decimals: int, format: FormatName | None, output: Path | None) -> None:
     import polars as pl
 
-    from penchant.cli.output import emit
+    from penchant.cli.output import emit, format_of
 
     table = pl.DataFrame(rows) if rows else pl.DataFrame(schema=["rank", "team", "quiz", "improvement", "time"])
-    if rows and (format == "table" or not (format or output)):
+    if rows and format_of(format, output) == "table":
         scores = [name for name, dtype in table.schema.items() if dtype.is_float()]
         table = pl.DataFrame([_shown(row, decimals) for row in rows])
         table = table.with_columns(pl.col(name).str.pad_start(len(name)) for name in scores)

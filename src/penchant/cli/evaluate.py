@@ -13,12 +13,10 @@ from penchant.cli.options import (
     Seed,
     Settings,
     Threads,
-    check_output,
     executor_at,
     parse_settings,
 )
 from penchant.errors import SettingError, did_you_mean
-from penchant.files import replacing
 
 if TYPE_CHECKING:
     from penchant.models.model import Model
@@ -62,15 +60,13 @@ def evaluate(
     output: Output = None,
 ) -> None:
     """Measure models on rows that they have not seen."""
-    from penchant.cli.output import emit
+    from penchant.cli.output import emit, emit_text, format_of
     from penchant.data.read import options_like
     from penchant.evaluation.evaluate import evaluate as measure
     from penchant.evaluation.summary import summary
 
     chosen = _with_settings([_named(name) for name in models or [registry.DEFAULT_MODEL]], parse_settings(settings))
-    if output:
-        check_output(output)
-    for_people = format == "table" or (format is None and output is None)
+    for_people = format_of(format, output) == "table"
     interactions = read(data)
     with executor_at(cluster) as executor:
         results = measure(
@@ -90,13 +86,10 @@ def evaluate(
             threads=threads,
             executor=executor,
         )
-    if not for_people:
-        emit(results, format, output)
-    elif output is None:
-        typer.echo(summary(results, n))
+    if for_people:
+        emit_text(summary(results, n), output)
     else:
-        with replacing(output) as draft:
-            draft.write_text(summary(results, n) + "\n", "utf-8")
+        emit(results, format, output)
 
 
 def _named(name: str) -> "Model | Recommender":

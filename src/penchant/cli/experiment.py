@@ -34,7 +34,7 @@ def analyse(
     output: Output = None,
 ) -> None:
     """Show each arm's lift, with intervals that stay valid however often you look."""
-    from penchant.cli.output import emit, emit_facts
+    from penchant.cli.output import emit, emit_facts, format_of
     from penchant.serve.experiments import analysis, logs
 
     columns = {"user": user_column, "arm": arm_column, "converted": converted_column, "value": value_column}
@@ -46,7 +46,7 @@ def analyse(
             f"Sample-ratio alarm: the arms' sizes are too far from {planned} to be chance, so trust no lift. "
             "If a log's plan was different, state it with --share ARM=SHARE."
         )
-    if format == "csv" or (format is None and output and output.suffix.lower() in (".csv", ".parquet")):
+    if format_of(format, output, otherwise="table") == "csv":
         emit(findings.lifts, format, output)
     else:
         emit_facts(findings.facts(), format, output)

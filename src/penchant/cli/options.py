@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from penchant.errors import SettingError
-from penchant.files import check_writable
 
 if TYPE_CHECKING:
     from penchant.models.recommender import Recommender
@@ -43,15 +42,6 @@ def parse_settings(assignments: list[str] | None) -> dict[str, str]:
             raise SettingError(f"--set takes KEY=VALUE, such as --set factors=32, not {assignment!r}.")
         settings[name.strip().replace("-", "_")] = value.strip()
     return settings
-
-
-def check_output(output: Path) -> Path:
-    """Refuse, before any work, a file for results that cannot be written or that holds a model or the like."""
-    from penchant import storage
-
-    if holds := storage.contents(output):
-        raise SettingError(f"Writing results to {output} would destroy the {holds} in it. Give -o another name.")
-    return check_writable(output)
 
 
 def executor_at(address: str | None) -> "AbstractContextManager[Workers]":

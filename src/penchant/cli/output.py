@@ -12,14 +12,22 @@ from typing import Any, BinaryIO, cast
 
 import polars as pl
 
-from penchant.cli.options import FormatName, check_output
-from penchant.errors import SettingError
+from penchant.cli.options import FormatName
 from penchant.files import replacing
 from penchant.reporting import fact_text, notice, printable
 from penchant.tables import changed_ids, spreadsheet_safe, text_table, write_parquet_batches
 
 _JSON_LINES = (".jsonl", ".ndjson")
-_NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".feather", ".arrow")
+_DELIMITED = (".csv", ".tsv")
+
+
+def format_of(format: FormatName | None, output: Path | None, *, otherwise: FormatName = "csv") -> FormatName:
+    """The format asked for, or else what the file's ending says. CSV stands for any file of rows, Parquet too."""
+    suffix = _suffix(output)
+    if suffix == ".parquet":
+        return "csv"
+    named: FormatName = "json" if suffix in (".json", *_JSON_LINES) else "csv" if suffix in _DELIMITED else otherwise
+    return format or (named if output else "table")
 
 
 def emit(results: pl.DataFrame | Iterable[pl.DataFrame], format: FormatName | None, output: Path | None = None) -> None:
@@ -29,7 +37,6 @@ def emit(results: pl.DataFrame | Iterable[pl.DataFrame], format: FormatName | No
     if output and suffix == ".parquet":
         write_parquet_batches(batches, output)
         return
-    format = format or ("table" if suffix is None else "json" if suffix in (".json", *_JSON_LINES) else "csv")
     writers: dict[str, Callable[[Iterator[pl.DataFrame], BinaryIO], None]] = {
         "table": _write_table,
         "csv": partial(_write_csv, separator="\t" if suffix == ".tsv" else ","),
@@ -38,12 +45,12 @@ def emit(results: pl.DataFrame | Iterable[pl.DataFrame], format: FormatName | No
     # Take the first batch before writing, so that a refusal comes with no output.
     batches = chain([next(batches)], batches)
     with _destination(output) as stream:
-        writers[format](batches, stream)
+        writers[format_of(format, output)](batches, stream)
 
 
 def emit_facts(facts: Mapping[str, Any], format: FormatName | None, output: Path | None = None) -> None:
     """Write named findings: plain values, lists of them, mappings and frames."""
-    suffix = _suffix(output)
+    format = format_of(format, output, otherwise="table")
     if format == "csv":
         plain = {
             name: fact_text(fact) if isinstance(fact, list | tuple | dict) else fact for name, fact in facts.items()
@@ -53,11 +60,14 @@ def emit_facts(facts: Mapping[str, Any], format: FormatName | None, output: Path
             format,
             output,
         )
-        return
-    if format == "json" or (format is None and suffix == ".json"):
-        text = json.dumps(facts, indent=2, default=lambda fact: json.loads(fact.write_json()))
+    elif format == "json":
+        indent = None if _suffix(output) in _JSON_LINES else 2
+        emit_text(json.dumps(facts, indent=indent, default=lambda fact: json.loads(fact.write_json())), output)
     else:
-        text = describe(facts)
+        emit_text(describe(facts), output)
+
+
+def emit_text(text: str, output: Path | None) -> None:
     with _destination(output) as stream:
         stream.write(text.encode() + b"\n")
 
@@ -74,17 +84,7 @@ def describe(facts: Mapping[str, Any]) -> str:
 
 
 def _suffix(output: Path | None) -> str | None:
-    """The ending that tells the format, of a file that results may be written to."""
-    if output is None:
-        return None
-    check_output(output)
-    name = output.name.lower()
-    suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in _NOT_WRITTEN or name.endswith(".parquet.gz"):
-        raise SettingError(
-            f"Cannot write a file such as {output.name}. End it in .csv, .tsv, .json, .jsonl or .parquet."
-        )
-    return suffix
+    return output and Path(output.name.lower().removesuffix(".gz")).suffix
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from penchant.reporting import remark
 def prepare(
     read: Reader,
     data: DataSource,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The file to write.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="PREPARED", help="The file to write.")],
 ) -> None:
     """Write data as one compact file, which every command opens at once."""
     from penchant.data import prepared

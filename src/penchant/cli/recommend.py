@@ -40,7 +40,7 @@ def recommend(
     from penchant.cli.output import emit
 
     recommender = load_model(model)
-    rules: dict[str, Any] = item_filters(allow, deny, where, in_stock) | {
+    rules: dict[str, Any] = item_filters(recommender.data, allow, deny, where, in_stock) | {
         "repeats": repeats,
         "diversity": diversity,
         "new_items": new_items,

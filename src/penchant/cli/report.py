@@ -6,7 +6,7 @@ import typer
 
 from penchant import registry
 from penchant.cli.data_options import Reader, reads_data
-from penchant.cli.options import Seed, Settings, Threads, check_output, load_model, parse_settings
+from penchant.cli.options import Seed, Settings, Threads, load_model, parse_settings
 from penchant.errors import SettingError, did_you_mean
 from penchant.reporting import remark
 
@@ -42,7 +42,6 @@ def report(
     from penchant.data.read import options_like
     from penchant.report import write
 
-    check_output(output)
     chosen: Any = None
     like: dict[str, Any] = {}
     if model in registry.model_names():

@@ -22,9 +22,13 @@ def similar(
     """List the items most like one item, or the users most like one user."""
     if (item is None) == (user is None):
         raise SettingError("Say what to compare with, by either --item ID or --user ID.")
+    if item is None and (allow or deny or in_stock or where):
+        raise SettingError("--allow, --deny, --in-stock and --where choose among items. Leave them out with --user.")
     from penchant.cli.output import emit
 
+    recommender = load_model(model)
     if item is None:
-        emit(load_model(model).similar_users(user, n), format, output)
+        emit(recommender.similar_users(user, n), format, output)
     else:
-        emit(load_model(model).similar(item, n, **item_filters(allow, deny, where, in_stock)), format, output)
+        filters = item_filters(recommender.data, allow, deny, where, in_stock)
+        emit(recommender.similar(item, n, **filters), format, output)

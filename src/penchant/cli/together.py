@@ -20,4 +20,6 @@ def together(
     """List what is bought together with a basket."""
     from penchant.cli.output import emit
 
-    emit(load_model(model).bought_together(item, n, **item_filters(allow, deny, where, in_stock)), format, output)
+    recommender = load_model(model)
+    filters = item_filters(recommender.data, allow, deny, where, in_stock)
+    emit(recommender.bought_together(item, n, **filters), format, output)

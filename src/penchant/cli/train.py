@@ -20,7 +20,6 @@ from penchant.cli.options import (
 )
 from penchant.cli.update import Feedback, with_feedback
 from penchant.errors import SettingError
-from penchant.files import check_writable
 from penchant.reporting import remark
 
 if TYPE_CHECKING:
@@ -61,7 +60,6 @@ def train(
         raise SettingError("--like takes the model and its settings from OLD. Leave out -m, --set and --settings.")
     old = load_model(like) if like else None
     chosen = old.model if old else _chosen(model, parse_settings(settings), settings_file)
-    check_writable(output)
     as_before = options_like(old.data) | {"exclude_items": list(old.data.excluded) or None} if old else {}
     options: dict[str, Any] = {"seed": seed, "threads": threads, "checkpoints": f"{output}.checkpoints"}
     with executor_at(cluster) as executor:

@@ -13,7 +13,6 @@ from penchant.cli.options import (
     Seed,
     Settings,
     Threads,
-    check_output,
     executor_at,
     parse_settings,
 )
@@ -60,7 +59,7 @@ def tune(
     for name in fixed.keys() & space.keys():
         raise SettingError(f"{name} is in both --set and --try. Either fix it or search it.")
     start = registry.model(model, **fixed)
-    if output and (not check_output(output).exists() or output.is_file()):
+    if output and (not output.exists() or output.is_file()):
         journal = journal or output.with_name(f"{output.name}.journal")
     with executor_at(cluster) as executor:
         tuned = search_settings(

@@ -5,7 +5,6 @@ import typer
 from penchant.cli.data_options import Reader, reads_data
 from penchant.cli.options import ModelFile, ModelOutput, Seed, Threads, load_model
 from penchant.errors import SettingError
-from penchant.files import check_writable
 from penchant.reporting import counted, remark
 from penchant.serve import require_store
 
@@ -41,7 +40,6 @@ def update(
     """Add new rows to a model without training it again."""
     if data is None and feedback is None:
         raise SettingError("Say what to add: a file of new rows, a server's store with --feedback, or both.")
-    check_writable(output)
     new = old = load_model(model)
     if data is not None:
         from penchant.data.read import options_like
