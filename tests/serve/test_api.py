@@ -1,5 +1,6 @@
 import json
 
+import polars as pl
 import pytest
 from samples import NINE, frame, tastes
 
@@ -99,6 +100,21 @@ def test_a_history_may_be_written_in_several_ways(client, movies):
     assert_same_list(answer, movies.recommend(history={1: 5}))
     assert answer.json()["unknown"] == ["zzz"]
     assert client.post("/v1/recommend", json={"history": []}).json()["fallback"]
+
+
+def test_a_null_or_the_datas_own_mark_means_seen_and_not_rated(worker, tmp_path):
+    model = penchant.ALS(factors=4).fit(penchant.read(tastes(), unrated=-1))
+    model.save(tmp_path / "marked")
+    client = worker(model=tmp_path / "marked")
+    for history in ({"1": 5, "2": None}, {"1": 5, "2": -1}):
+        assert_same_list(client.post("/v1/recommend", json={"history": history}), model.recommend(history=history))
+
+
+def test_an_item_that_nobody_has_had_is_compared_by_its_description(worker, catalogue, tmp_path):
+    unseen = penchant.read(tastes().filter(pl.col("item") != 3), items=catalogue)
+    (model := penchant.ALS(factors=4).fit(unseen)).save(tmp_path / "newer")
+    answer = worker(model=tmp_path / "newer").get("/v1/similar?item=3&deny=7")
+    assert_same_list(answer, model.similar(3, deny=[7]))
 
 
 def test_predict_similar_and_explain_are_those_of_the_library(client, movies):

@@ -64,7 +64,7 @@ Person = str | list[Entry]
 History = Annotated[
     list[Entry],
     Field(max_length=MOST_HISTORY, fail_fast=True),
-    BeforeValidator(_as_entries, json_schema_input_type=dict[str, Amount] | list[Id | Entry]),
+    BeforeValidator(_as_entries, json_schema_input_type=dict[str, Amount | None] | list[Id | Entry]),
 ]
 
 

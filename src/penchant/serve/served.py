@@ -79,7 +79,7 @@ class ServedModel:
         values: dict[str, float] = {}
         unknown = []
         for entry in history:
-            value = self.value_of(entry)
+            value = np.nan if self._is_unrated(entry) else self.value_of(entry)
             if (position := match_item(self.data, entry.item)) < 0:
                 unknown.append(entry.item)
                 continue
@@ -135,9 +135,9 @@ class ServedModel:
         return {"score": frame["score"][0], "exact": frame["exact"][0], "parts": parts}
 
     def similar(self, item: str, filters: Filters, stock: Stock) -> Answer:
-        position, scorer = self._position(item), self.recommender.scorer
-        if not scorer.placed_items[position]:
-            raise UnknownError(f"Nobody has rated or chosen item {item!r}, so the model knows nothing of it.")
+        position, scorer = self._position(item, listed=True), self.recommender.scorer
+        if position >= len(self._ids) or not scorer.placed_items[position]:
+            return self._similar_by_description(item, filters, stock)
         others = self._allowed(filters, stock) & (np.arange(len(self._ids)) != position)
         items, scores = best_of(scorer.similarities(position), filters.n, others)
         return {"items": self._entries(items.tolist(), scores.tolist())}
@@ -145,6 +145,17 @@ class ServedModel:
     def search(self, words: str, n: int) -> Answer:
         found = search_titles(self.data, words, n)
         return {"items": [{"item": self._ids[at], "title": self._titles and self._titles[at]} for at in found]}
+
+    def _is_unrated(self, entry: Entry) -> bool:
+        """Whether a history says of this item only that it was seen, by a null or by the data's own number for that."""
+        is_null = entry.rating is None and "rating" in entry.model_fields_set
+        return self.data.kind == "ratings" and (is_null or entry.rating in self.data.unrated_marks)
+
+    def _similar_by_description(self, item: str, filters: Filters, stock: Stock) -> Answer:
+        allow, deny = _split(self.data, filters.allow), _split(self.data, filters.deny)
+        allowed = allow if stock is None else stock if allow is None else stock.intersection(allow)
+        frame = self.recommender.similar(item, filters.n, allow=allowed, deny=deny, where=filters.where)
+        return {"items": frame.drop("rank").cast({"item": pl.String}).to_dicts()}
 
     def _entries(self, items: list[int], scores: list[float]) -> list[Answer]:
         ids, titles = self._ids, self._titles
@@ -159,11 +170,11 @@ class ServedModel:
             return shelf
         return shelf & allowed_items(self.data, _split(self.data, filters.allow), _split(self.data, filters.deny), None)
 
-    def _position(self, item: str) -> int:
+    def _position(self, item: str, *, listed: bool = False) -> int:
         if (position := match_item(self.data, item)) >= 0:
             return position
         try:
-            return find_item(self.data, item)
+            return find_item(self.data, item, listed=listed)
         except DataError as error:
             raise UnknownError(str(error)) from None
 
