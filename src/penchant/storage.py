@@ -113,13 +113,20 @@ def contents(path: PathLike) -> str | None:
 
 
 def release(array: Array) -> None:
-    """Let go of the pages that reading a mapped array made resident. They come back when next read."""
-    owner: Any = array
-    while owner is not None and not isinstance(owner, mmap.mmap):
-        owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
-    if owner is not None and array.size and hasattr(mmap, "MADV_DONTNEED"):
-        offset = array.ctypes.data - np.frombuffer(owner, np.uint8).ctypes.data
-        owner.madvise(mmap.MADV_DONTNEED, offset - offset % mmap.PAGESIZE, array.nbytes + offset % mmap.PAGESIZE)
+    """Let go of the pages that reading a mapped array made resident. They come back from the file when next read.
+
+    What was written to them is lost, so a page that the array's own part of the file does not fill is kept.
+    """
+    whole = array
+    while isinstance(whole.base, np.ndarray):
+        whole = whole.base
+    owner = whole.base.obj if isinstance(whole.base, memoryview) else whole.base
+    if isinstance(owner, mmap.mmap) and array.size and hasattr(mmap, "MADV_DONTNEED"):
+        origin, page = np.frombuffer(owner, np.uint8).ctypes.data, mmap.PAGESIZE
+        start, least = array.ctypes.data - origin, whole.ctypes.data - origin
+        first, beyond = max(start // page, -(-least // page)), (least + whole.nbytes) // page
+        if (pages := min(-(-(start + array.nbytes) // page), beyond) - first) > 0:
+            owner.madvise(mmap.MADV_DONTNEED, first * page, pages * page)
 
 
 def _header(file: io.BufferedReader) -> dict[str, Any] | None:
@@ -190,12 +197,13 @@ def checksum(array: Array) -> str:
 
 
 def _chunks(array: Array) -> Iterator[memoryview]:
-    """An array's bytes. Reading them leaves no large mapped array resident."""
+    """An array's bytes. Reading them leaves no long column of the data resident."""
     raw = array.ravel().view(np.uint8)
     for first in range(0, len(raw), _CHUNK_BYTES):
         chunk = raw[first : first + _CHUNK_BYTES]
         yield chunk.data
-        if len(raw) > _CHUNK_BYTES:
+        # What a model learned is float32. It stays, since its user may have changed it after loading.
+        if len(raw) > _CHUNK_BYTES and array.dtype != np.float32:
             release(chunk)
 
 

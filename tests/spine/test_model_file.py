@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -62,6 +63,32 @@ def test_any_arrays_come_back_exact_and_aligned_and_safetensors_reads_them_too(s
         if isinstance(value, np.ndarray):
             np.testing.assert_array_equal(theirs[f"root.content.{name}"], value, strict=True)
             assert ours[name].flags.aligned
+
+
+def test_what_is_written_to_loaded_arrays_outlasts_releasing_and_saving(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "_CHUNK_BYTES", 1 << 13)
+    learned, rows = np.zeros(10_000, np.float32), np.zeros(50_000, np.uint8)
+    storage.save(Holder({"before": learned, "rows": rows, "after": learned[:3]}), tmp_path / "a", holds="test")
+    loaded = storage.load(tmp_path / "a", Holder, holds="test")
+    loaded.content["before"][:] = loaded.content["after"][:] = 1
+    storage.save(loaded, tmp_path / "a", holds="test")
+    for holder in (loaded, storage.load(tmp_path / "a", Holder, holds="test")):
+        assert [holder.content[name].mean() for name in ("before", "rows", "after")] == [1, 0, 1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_saving_mapped_rows_leaves_them_out_of_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "_CHUNK_BYTES", 1 << 21)
+    storage.save(Holder({"rows": np.ones(1 << 24, np.uint8)}), tmp_path / "a", holds="test")
+    loaded = storage.load(tmp_path / "a", Holder, holds="test")
+
+    def resident():
+        return sum(each.rss for each in psutil.Process().memory_maps() if each.path == str(tmp_path / "a"))
+
+    assert loaded.content["rows"].all()
+    assert resident() >= 1 << 24
+    storage.save(loaded, tmp_path / "b", holds="test")
+    assert resident() < 1 << 23
 
 
 def test_an_altered_byte_is_refused_or_harmless(saved):
