@@ -94,7 +94,13 @@ def test_a_killed_fit_resumes_without_training_a_finished_member_again(tmp_path,
             fast().model.fit(TRAIN, threads=1, checkpoints=tmp_path)
     trained, train = [], penchant.EASE.train
     monkeypatch.setattr(penchant.SVDpp, "train", lambda _, data, run: run.reserve(0, "") or kill())
-    monkeypatch.setattr(penchant.EASE, "train", lambda *given: trained.append(len(given[1])) or train(*given))
+
+    def counted(model, data, run):
+        scorer = train(model, data, run)
+        trained.append(len(data))
+        return scorer
+
+    monkeypatch.setattr(penchant.EASE, "train", counted)
     resumed = fast().model.fit(TRAIN, threads=1, checkpoints=tmp_path)
     assert trained == [len(TRAIN)]
     assert resumed.recommend(n=3).equals(fast().recommend(n=3))

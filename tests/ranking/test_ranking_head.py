@@ -152,6 +152,14 @@ def test_data_beyond_the_memory_is_sampled_and_everyone_still_gets_a_list(monkey
     assert share_just_ahead(model) > 0.9
 
 
+def test_members_that_will_not_fit_are_left_out_while_one_can_retrieve(monkeypatch):
+    monkeypatch.setattr("penchant.models.ranking.sequence._BYTES_PER_WEIGHT", 2**50)
+    assert ranked(walks(), effort="normal").scorer.panel.names == ("ease", "implicit-als")
+    monkeypatch.setattr("penchant.models.ranking.ease._BYTES_PER_WEIGHT", 2**50)
+    with pytest.raises(penchant.PenchantError, match=r"^ease needs .* use implicit-als"):
+        ranked(walks())
+
+
 @pytest.mark.parametrize("kind", ["next", "latest", "random"])
 def test_held_picks_are_kept_from_the_members(kind):
     data = penchant.read(walks())

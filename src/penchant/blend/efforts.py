@@ -4,11 +4,10 @@ import numpy as np
 
 from penchant import registry
 from penchant.blend.blenders import Kind
-from penchant.blend.needs import bytes_needed
+from penchant.blend.needs import fits
 from penchant.blend.plan import Effort, Plan
 from penchant.blend.probes import has_rows_to_spare
 from penchant.data.interactions import Interactions
-from penchant.errors import PenchantError
 from penchant.models.model import Model
 from penchant.reporting import remark
 
@@ -44,23 +43,15 @@ def _members(data: Interactions, effort: Effort) -> tuple[Model, ...]:
     guide, *others = _wanted(data, effort)
     most = _FAST_MEMORY if effort == "fast" else np.inf
     # If the plainest guide will not fit either, its refusal ends the fit.
-    members = [guide if _fits(guide, data) else registry.model("svd++")]
-    members += [member for member in others if _fits(member, data, most)]
+    members = [guide if fits(guide, data) else registry.model("svd++")]
+    members += [member for member in others if fits(member, data, most)]
     lacks_bayes = effort == "normal" and all(member.name != "bayes" for member in members)
-    if lacks_bayes and _fits(_drifting(data), data):
+    if lacks_bayes and fits(_drifting(data), data):
         members.append(_drifting(data))
     if effort != "fast" and len(data) >= _ROWS_THAT_TAKE_MINUTES:
         names = ", ".join(dict.fromkeys(member.name for member in members))
         remark(f"Training {names} on {len(data):,} ratings takes a while. effort=fast is several times quicker.")
     return tuple(dict.fromkeys(members))
-
-
-def _fits(member: Model, data: Interactions, most: float = np.inf) -> bool:
-    try:
-        return bytes_needed(member, data) <= most
-    except PenchantError as refusal:
-        remark(f"Leaving out a member: {str(refusal).partition('. ')[0].removesuffix('.')}.")
-        return False
 
 
 def _drifting(data: Interactions) -> Model:

@@ -1,12 +1,14 @@
 """Asking a model what it needs without training it, so that no member refuses after others have taken minutes."""
 
+import math
 from collections.abc import Iterator, Sequence
 
-from penchant import registry
 from penchant.arrays import Array
 from penchant.data.interactions import Interactions
+from penchant.errors import PenchantError
 from penchant.models.model import Model
 from penchant.models.run import Run, memory_budget
+from penchant.reporting import remark
 
 
 class _Answer(Exception):
@@ -35,8 +37,21 @@ def bytes_needed(model: Model, data: Interactions) -> float:
     """
     model.check_suits(data)
     try:
-        if model.name in registry.BUILT_IN:
+        if is_built_in(model):
             model.train(data, _Enquiry(model.name))
     except _Answer as answer:
         return float(answer.args[0])
     return 0.0
+
+
+def fits(member: Model, data: Interactions, most: float = math.inf) -> bool:
+    """Whether it needs at most this many bytes. One that would refuse the data is left out with a remark."""
+    try:
+        return bytes_needed(member, data) <= most
+    except PenchantError as refusal:
+        remark(f"Leaving out a member: {str(refusal).partition('. ')[0].removesuffix('.')}.")
+        return False
+
+
+def is_built_in(model: Model) -> bool:
+    return type(model).__module__.startswith("penchant.")

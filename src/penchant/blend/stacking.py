@@ -6,11 +6,10 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from penchant import registry
 from penchant.blend.blenders import BlendDesign, Blender
 from penchant.blend.context import Units
 from penchant.blend.intervals import Intervals
-from penchant.blend.needs import bytes_needed
+from penchant.blend.needs import bytes_needed, is_built_in
 from penchant.blend.panel import Inputs, RatingPanel
 from penchant.blend.plan import Plan, short_labels
 from penchant.blend.probes import draw_probes
@@ -124,9 +123,8 @@ def _answer(
 
 def _is_quicker_to_update(models: tuple[Model, ...], data: Interactions, probe: Interactions) -> bool:
     """On large data the probe touches few histories. A user's own model may have no way to solve those again."""
-    is_built_in = all(model.name in registry.BUILT_IN for model in models)
-    touched_rows = data.user_counts[probe.user_counts > 0].sum()
-    return bool(is_built_in and len(data) >= _MANY_ROWS and touched_rows <= _FEW_HISTORIES * len(data))
+    touched_rows = int(data.user_counts[probe.user_counts > 0].sum())
+    return all(map(is_built_in, models)) and len(data) >= _MANY_ROWS and touched_rows <= _FEW_HISTORIES * len(data)
 
 
 def _averaged(models: tuple[Model, ...], data: Interactions, units: Units, run: Run) -> BlendScorer:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from penchant.blend.needs import fits
 from penchant.blend.plan import Effort, ProbeKind
 from penchant.blend.ranking.members import Seat, seats_for, train_panel
 from penchant.blend.ranking.probe import HeldPicks
@@ -40,8 +41,14 @@ def train_ranking_head(
         remark(f"Lists are learned from {len(sample.users):,} of the users, by members that need no vector for each.")
     seats = {name: seat for name, seat in seats_for(sample, effort).items() if sample is data or not seat.keeps_users}
     seats = {name: seat for name, seat in seats.items() if name in (choices or {}).get("members", ())} or seats
-    head = _train(sample, run, seats, probe, _TEACHING[effort].suited_to(sample))
+    head = _train(sample, run, _affordable(seats, sample), probe, _TEACHING[effort].suited_to(sample))
     return head if sample is data else head.updated(data, _NOBODY, _NOBODY)
+
+
+def _affordable(seats: dict[str, Seat], data: Interactions) -> dict[str, Seat]:
+    """Those that fit in memory. If none of them could retrieve new items, the first member's refusal ends the fit."""
+    fitting = {name: seat for name, seat in seats.items() if fits(seat.model, data)}
+    return fitting if any(seat.vote and name != Repeats.name for name, seat in fitting.items()) else seats
 
 
 def _train(data: Interactions, run: Run, seats: dict[str, Seat], probe: ProbeKind, teaching: Teaching) -> RankingHead:

@@ -16,6 +16,7 @@ from penchant.sparse import Sparse
 from penchant.threads import over_spans, spans
 
 _FOLLOWERS_COUNTED, _FOLLOWERS_KEPT = 600, 150
+_COUNTING = Sequence(reach=15, neighbours=_FOLLOWERS_COUNTED, discount=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +42,9 @@ class JointSequence(Model):
     items: int = 2_500
 
     def train(self, data: Interactions, run: Run) -> WeightScorer:
+        run.reserve(_COUNTING.bytes_needed(data) + 8 * min(self.items, len(data.items)) ** 2, "Use effort=fast.")
         preference = Preference.of(data, count_weight=0)
-        followers, picks = Sequence(reach=15, neighbours=_FOLLOWERS_COUNTED, discount=0).followers(data, preference)
+        followers, picks = _COUNTING.followers(data, preference)
         popular = np.sort(np.argsort(-picks, kind="stable")[: self.items])
         after = WeightScorer.of(data, followers, preference).between(popular, popular)
         # With exponential fading, two items of a history go together as much as either follows the other.

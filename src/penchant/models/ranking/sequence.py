@@ -42,11 +42,7 @@ class Sequence(Model):
     recency: float | None = recency_setting()
 
     def train(self, data: Interactions, run: Run) -> WeightScorer:
-        kept = len(data.items) * min(self.neighbours, len(data.items))
-        per_row = _BYTES_PER_ROW + _BYTES_PER_SITTING * _sittings_per_row(data)
-        run.reserve(
-            per_row * len(data) + _BYTES_PER_WEIGHT * kept, "Use implicit-als, or train on the later part of the data."
-        )
+        run.reserve(self.bytes_needed(data), "Use implicit-als, or train on the later part of the data.")
 
         def fit(rows: Interactions) -> WeightScorer:
             preference = Preference.of(rows, count_weight=self.count_weight)
@@ -55,6 +51,10 @@ class Sequence(Model):
             return WeightScorer.of(rows, followers.with_values(weights), preference)
 
         return with_chosen_recency(data, run, fit, self.recency)
+
+    def bytes_needed(self, data: Interactions) -> float:
+        kept = len(data.items) * min(self.neighbours, len(data.items))
+        return (_BYTES_PER_ROW + _BYTES_PER_SITTING * _sittings_per_row(data)) * len(data) + _BYTES_PER_WEIGHT * kept
 
     def followers(self, data: Interactions, preference: Preference) -> tuple[Sparse, Floats]:
         """How much each item is followed by others, after their discount, and each item's total strength.
