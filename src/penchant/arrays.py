@@ -72,6 +72,12 @@ def gather_runs(starts: Longs, runs: Array) -> tuple[Longs, Longs]:
     return new_starts, np.repeat(firsts - new_starts[:-1], counts) + np.arange(new_starts[-1])
 
 
+def grouped(keys: Array, count: int) -> tuple[Longs, Longs]:
+    """The stable order of keys that are below `count`, and where each key starts in it."""
+    # NumPy sorts one or two bytes by counting.
+    return np.argsort(keys.astype(narrowest(count)), kind="stable"), starts_from(np.bincount(keys, minlength=count))
+
+
 def even_cuts(counts: Longs, parts: int) -> Longs:
     """Where to cut a sequence so that each part holds about as much."""
     ends = np.cumsum(counts)

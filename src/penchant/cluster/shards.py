@@ -10,10 +10,9 @@ import numpy as np
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from penchant.arrays import Array, Floats, Indices, aligned_zeros, starts_from
+from penchant.arrays import Array, Floats, Indices, aligned_zeros, grouped, starts_from
 from penchant.cluster.parcels import fetched, serialised_size, whole
 from penchant.data.interactions import Interactions
-from penchant.data.spilling import grouped
 from penchant.models.workers import Rows, Side, Solve, rows_between
 from penchant.reporting import tracked
 from penchant.sparse import Sparse

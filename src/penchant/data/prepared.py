@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import compress
 from math import gcd
 from pathlib import Path
@@ -14,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from penchant import storage
-from penchant.arrays import Array, Codes, Doubles, Longs, narrowest, starts_from
+from penchant.arrays import Array, Codes, Doubles, Longs, grouped, narrowest, starts_from
 from penchant.data.columns import Times, Values
 from penchant.data.ids import Ids
 from penchant.data.interactions import Interactions
@@ -23,7 +22,7 @@ from penchant.data.read import PREPARED, already_read, read
 from penchant.data.readers.batches import Batch, joined, united
 from penchant.data.readers.options import Options
 from penchant.data.readers.reading import Reading
-from penchant.data.spilling import Spill, Ticket, columns_end_to_end, end_to_end, grouped
+from penchant.data.spilling import Spill, Ticket, columns_end_to_end, end_to_end
 from penchant.errors import DataError
 from penchant.files import PathLike, check_writable
 from penchant.records import stored_fields
@@ -187,7 +186,7 @@ def _assembled(
         step = gcd(*(piece.step for piece in pieces), *(first - origin for first, _ in spans)) or 1
         codes = ((spill.get(piece.seconds) - origin) // step for piece in pieces)
         times = Times(end_to_end(codes, Times.code_type((end - origin) // step), folder), origin, step)
-    unrated = reduce(Sparse.stacked, (piece.unrated for piece in pieces))
+    unrated = Sparse.stacked(*(piece.unrated for piece in pieces))
     item_type = narrowest(max(len(items), 1 << 16))
     return Interactions(
         kind=reading.kind,

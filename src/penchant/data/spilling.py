@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from penchant.arrays import Array, Longs, narrowest, starts_from
+from penchant.arrays import Array
 from penchant.data.ids import Ids
 from penchant.data.lines import Lines
 
@@ -62,12 +62,6 @@ class Spill:
 
     def get_ids(self, ticket: Ticket) -> Ids:
         return Ids(pl.DataFrame.deserialize(io.BytesIO(self.get(ticket))).to_series())
-
-
-def grouped(keys: Array, count: int) -> tuple[Longs, Longs]:
-    """The stable order of keys that are below `count`, and where each key starts in it."""
-    # NumPy sorts one or two bytes by counting.
-    return np.argsort(keys.astype(narrowest(count)), kind="stable"), starts_from(np.bincount(keys, minlength=count))
 
 
 def end_to_end(pieces: Iterable[Array], dtype: Any, folder: Path | None) -> Array:

@@ -8,13 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import Array, Floats, in_lanes
+from penchant.arrays import Array, Floats, grouped, in_lanes
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.kernels.neighbours import average_pairs
 from penchant.kernels.overlaps import measure_overlaps
 from penchant.models.bayes.posterior import Posterior
-from penchant.models.neighbours.averaging import grouped, on_scale, residuals
+from penchant.models.neighbours.averaging import on_scale, residuals
 from penchant.models.shapes.vectors import ItemPanels
 from penchant.models.validation import Holdout
 from penchant.records import Record

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import Array, Codes, Floats, Longs, narrowest, starts_from
+from penchant.arrays import Array, Codes, Floats, Longs, grouped
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.kernels.neighbours import average_over_items, average_over_users, average_pairs
@@ -51,11 +51,6 @@ def distinct_users(pairs: Pairs) -> tuple[Longs, Codes]:
         return users.astype(np.int64), places.astype(np.int32)
     occurs = np.bincount(pairs.users) > 0
     return np.flatnonzero(occurs), (occurs.cumsum(dtype=np.int32) - 1)[pairs.users]
-
-
-def grouped(keys: Array, size: int) -> tuple[Longs, Longs]:
-    """An order that brings equal keys together, and where each key's group starts in it."""
-    return np.argsort(keys.astype(narrowest(size)), kind="stable"), starts_from(np.bincount(keys, minlength=size))
 
 
 def on_scale(scorer: Scorer, predictions: Floats) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from penchant.arrays import Array, Codes, Floats
+from penchant.arrays import Array, Codes, Floats, grouped
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.kernels.comparison import DIFFERENCE
@@ -12,7 +12,7 @@ from penchant.kernels.slopes import Half, sum_for_lists, sum_for_pairs
 from penchant.models.biases import Biases
 from penchant.models.generic import Explanation
 from penchant.models.model import Model
-from penchant.models.neighbours.averaging import distinct_users, grouped
+from penchant.models.neighbours.averaging import distinct_users
 from penchant.models.neighbours.comparison import Comparison, Index, refuse_if_too_slow
 from penchant.models.run import Run
 from penchant.models.scorer import Changes, Scorer, derived
