@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 import penchant
 from penchant.data.pairs import Pairs
-from penchant.errors import PenchantError
+from penchant.errors import DamagedFileError, PenchantError
 from penchant.models.biases import Biases
 from penchant.models.neighbours import comparison
+from penchant.models.time.calendar import Calendar, Diary
 from penchant.sparse import Sparse
 
 
@@ -30,6 +33,35 @@ def test_a_stated_need_counts_the_rows(name, monkeypatch):
     monkeypatch.setenv("PENCHANT_MEMORY_GIB", str(8 * len(dense) / 2**30))
     with pytest.raises(PenchantError, match="of memory"):
         penchant.model(name).fit(dense)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "instead"),
+    [
+        ("time-baseline", {}, "Use baseline"),
+        ("time-svd++", {}, "or svd"),
+        ("time-svd++", {"day_factors": True}, "day_factors=false"),
+        ("auto", {}, "or svd"),
+    ],
+)
+def test_a_refusal_comes_first_and_offers_what_the_user_can_do(data, name, settings, instead, monkeypatch):
+    monkeypatch.setenv("PENCHANT_MEMORY_GIB", str(0.05 / 1024))
+    monkeypatch.delattr(Biases, "fit")
+    with pytest.raises(PenchantError, match=rf"0\.05 MiB is its limit.*{instead}"):
+        penchant.model(name, **settings).fit(data)
+
+
+def test_the_first_users_tell_how_many_windows_there_will_be(data, monkeypatch):
+    monkeypatch.setattr("penchant.models.time.calendar._ROWS_TO_JUDGE_BY", len(data) // 2)
+    calendar = Calendar.of(data, day_length=None, bins=30, sittings=True)
+    windows = len(Diary.of(data, calendar).counts.columns)
+    assert Diary.expected_windows(data, calendar) == pytest.approx(windows, rel=0.3)
+
+
+@pytest.mark.parametrize("name", ["autorec", "factor-neighbours"])
+def test_rows_that_repeat_an_item_never_reach_a_networks_kernels(data, name):
+    with pytest.raises(DamagedFileError, match="more than once"):
+        penchant.model(name).fit(replace(data, item_codes=np.zeros_like(data.item_codes)))
 
 
 def test_similar_items_are_shrunk_cosines_of_residuals_worked_out_once(data, monkeypatch):

@@ -102,9 +102,9 @@ class Run:
 
     def reserve(self, size: float, instead: str) -> None:
         """State a large need for memory before allocating it, or refuse and say what to use `instead`."""
-        need = f"{self.name} needs about {size / _GIB:.1f} GiB of memory for this data"
+        need = f"{self.name} needs about {_size_text(size)} of memory for this data"
         if size > memory_budget():
-            raise PenchantError(f"{need}, and {memory_budget() / _GIB:.1f} GiB is its limit here. {instead}")
+            raise PenchantError(f"{need}, and {_size_text(memory_budget())} is its limit here. {instead}")
         if size > _GIB / 2:
             remark(f"{need}.")
 
@@ -122,6 +122,10 @@ class Run:
     def _next_key(self, step: str) -> str:
         self._steps[step] += 1
         return key_of(self._key, step, self._steps[step])
+
+
+def _size_text(size: float) -> str:
+    return f"{size / _GIB:.1f} GiB" if size > _GIB / 2 else f"{size / (1 << 20):.3g} MiB"
 
 
 def memory_budget() -> float:

@@ -47,9 +47,8 @@ class SVD(Model):
     )
 
     def train(self, data: Interactions, run: Run) -> RidgeScorer:
-        run.reserve(
-            5.0 * len(data) + 4.0 * padded(self.factors) * (len(data.users) + 3 * len(data.items)), "Use fewer factors."
-        )
+        vectors = 4.0 * padded(self.factors) * (len(data.users) + 3 * len(data.items))
+        run.reserve(5.0 * len(data) + vectors, "Use fewer factors, or baseline.")
         epochs = self.epochs or _USUAL_EPOCHS
         stops_early = self.early_stopping
         if stops_early is None:

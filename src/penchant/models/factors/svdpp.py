@@ -69,7 +69,7 @@ class SVDpp(Model):
 
     def train(self, data: Interactions, run: Run) -> Scorer:
         data = self.with_views(data)
-        run.reserve(5.0 * len(data) + 12.0 * sum(data.shape) * padded(self.factors), "Use fewer factors.")
+        run.reserve(5.0 * len(data) + 12.0 * sum(data.shape) * padded(self.factors), "Use fewer factors, or svd.")
         start = Biases.fit(data, sweeps=2)
         counts = data.item_counts.astype(np.float32)[:, None]
         descent = Descent.starting(data, run, start, self.as_factors(), counts, untimed())

@@ -61,7 +61,8 @@ class _Probes:
         columns = Sparse(starts_from(column_counts), np.empty_like(rows.columns), np.empty_like(rows.values), height)
         depths, reaches, sizes = np.empty_like(rows.columns), np.empty(height, np.int64), row_sums(rows, rows.values**2)
         kernels.index_in_order(order, *rows.arrays, *columns.arrays, depths, reaches)
-        return cls(rows, depths, sizes), Index(columns, sizes[order]), np.minimum(reaches, np.arange(height))
+        # A row meets itself if a forged file holds one of its entries twice, so it has room for that too.
+        return cls(rows, depths, sizes), Index(columns, sizes[order]), np.minimum(reaches, np.arange(1, height + 1))
 
     @cached_property
     def reaches(self) -> Longs:

@@ -8,6 +8,7 @@ import numpy as np
 
 from penchant.arrays import Floats, Longs, even_cuts, narrowest, starts_from
 from penchant.data.interactions import Interactions
+from penchant.errors import DamagedFileError
 from penchant.kernels.networks import Pace
 from penchant.models.run import Run
 from penchant.sparse import Sparse
@@ -35,6 +36,9 @@ class Batch:
     @classmethod
     def of(cls, members: Longs, columns: Sparse) -> Self:
         used, size = np.flatnonzero(columns.counts), len(columns.columns)
+        # Kernels have room for one entry of each row in a column.
+        if columns.counts.max() > len(members):
+            raise DamagedFileError("The data holds a user's item more than once. Prepare it again from its source.")
         # Each task has its own sum for every row, which must cost little beside its entries.
         wanted = size / max(_ENTRIES_PER_TASK, _ENTRIES_PER_SUM * len(members))
         tasks = int(np.clip(2 * round(wanted / 2), 1, _MOST_TASKS))

@@ -19,6 +19,7 @@ _LENGTH_BITS = 2
 _FEWEST_DAYS, _MOST_DAYS = 30, 20_000
 _SITTINGS_PER_DAY = (144, 1440)
 _DRIFT_POWER = 0.4
+_ROWS_TO_JUDGE_BY = 200_000
 _FREQUENCY_BOUNDS = np.array([2, 4, 8, 16, 40, 100, 250])
 FREQUENCY_CLASSES = len(_FREQUENCY_BOUNDS) + 1
 
@@ -91,6 +92,12 @@ class Diary:
         starts, effects = starts_from(per_user), np.zeros(len(keys), np.float32)
         windows = Windows(slots, starts, counts, offsets, columns, effects, aligned_zeros(len(keys), 0))
         return cls(windows, Sparse(starts, keys, counts, KEYS), mean_positions)
+
+    @classmethod
+    def expected_windows(cls, data: Interactions, calendar: Calendar) -> float:
+        """About how many there will be, judged by the first users."""
+        some = data.take_users(slice(int(np.searchsorted(data.starts, _ROWS_TO_JUDGE_BY))))
+        return len(cls.of(some, calendar).counts.columns) * len(data) / len(some)
 
     def with_vectors(self, width: int) -> Self:
         return replace(self, windows=self.windows._replace(vectors=aligned_zeros(len(self.counts.columns), width)))

@@ -46,12 +46,12 @@ class TimeBaseline(Model):
         calendar = Calendar.of(data, day_length=self.day_length, bins=self.bins, sittings=sittings)
         width = padded(factors.count)
         needs = len(data) * (3 + 8 * len(calendar.lengths)) + 16 * width * len(data.users)
-        run.reserve(needs + 8 * (width + calendar.item_terms) * len(data.items), "Use fewer factors.")
-        biases, diary = Biases.fit(data, sweeps=2), Diary.of(data, calendar)
-        day_width = width * factors.by_day
-        if day_width:
-            run.reserve(needs + 8 * day_width * len(diary.counts.columns), "Set day_factors=false.")
-            diary = diary.with_vectors(day_width)
+        needs += 8 * (width + calendar.item_terms) * len(data.items)
+        if day_width := width * factors.by_day:
+            run.reserve(needs + 8 * day_width * Diary.expected_windows(data, calendar), "Set day_factors=false.")
+        else:
+            run.reserve(needs, "Use fewer factors, or svd." if width else "Use baseline.")
+        biases, diary = Biases.fit(data, sweeps=2), Diary.of(data, calendar).with_vectors(day_width)
         penalties = {
             "user_bias": biases.user_penalty,
             "item_bias": biases.item_penalty,
