@@ -145,6 +145,15 @@ def test_imdb():
         b"The Matrix 5\nHeat (1995) 2\n",
         b"The Matrix,5,2024-01-01\nHeat (1995),2,2024-01-02\n",
         b"film;note\nThe Matrix;5\nHeat (1995);2\n",
+        b"The Matrix (5/5)\nHeat (1995) [2]\n",
+        b"1. The Matrix 5 stars\n2. Heat (1995) - 2\n",
+        b"The Matrix: 5,0\nHeat (1995), 2,0\n",
+        "The Matrix ★★★★★\nHeat (1995) ★★☆☆☆\n".encode(),
+        ("The Matrix " + "\u2b50\ufe0f" * 5 + "\nHeat (1995) " + "\u2b50\ufe0f" * 2).encode(),
+        "title,stars\nThe Matrix,★★★★★\nHeat (1995),★★☆☆☆\n".encode(),
+        b"movie_id,imdb_id,rating,average_rating,title\n1,0133093,5.0,4.2,The Matrix\n3,0113277,2.0,3.9,Heat\n",
+        b"Title,Rating,Your Rating\nThe Matrix,4.2,5\nHeat (1995),3.9,2\n",
+        b"Movie Id,Title,My Rating\n2,The Matrix,5\n5,Heat (1995),2\n",
         b"The Matrix - 10/10\nHeat (1995) 4/10\n",
         "The Matrix: ★★★★★\nHeat (1995): ★★\n".encode("utf-16"),
         b"Film,Year,Rating (1-10)\nThe Matrix,1999,10\nHeat,1995,4\n",
@@ -155,9 +164,21 @@ def test_every_form_gives_the_same_history(source):
     assert history(source) == {"1": 5, "3": 2}
 
 
-@pytest.mark.parametrize("source", [[1, 6], ["The Matrix", "300"], b"1\n6\n", b"Matrix, The (1999)\n300\n"])
+@pytest.mark.parametrize(
+    "source",
+    [[1, 6], b"[1, 6]", b'["The Matrix", "300"]', ["The Matrix", "300"], b"1\n6\n", b"Matrix, The (1999)\n300\n"],
+)
 def test_an_item_that_is_merely_named_is_liked(source):
     assert history(source) == {"1": 5, "6": 5}
+
+
+def test_the_numbers_of_sequels_are_no_ratings():
+    assert history(b"The Godfather 2\nKill Bill Vol 1\n") == {"9": 5, "8": 5}
+
+
+def test_opinions_in_words_are_pointed_out(caplog):
+    assert history(b"Title,Opinion\nThe Matrix,hated\n") == {"1": 5}
+    assert "every item counts as liked" in caplog.text
 
 
 def test_ratings_out_of_ten_are_converted_with_a_notice(caplog):

@@ -57,7 +57,7 @@ def _matched_lines(source: Any, data: Interactions) -> Lines:
 
     if isinstance(source, Mapping | list | tuple | set) and not source:
         raise DataError("The history is empty. Give at least one item.")
-    own = read_own_list(source, data.items)
+    own = read_own_list(source, data.items, lambda text: bool(titles_of(data).match(text)))
     if own.rows.is_empty():
         raise DataError(f"There are no rows in {own.source}. Give at least one item.")
     values = _ratings(own, data) if data.kind == "ratings" else _counts(own)
@@ -77,6 +77,9 @@ def _liked(data: Interactions) -> float:
 def _items(own: "OwnList", data: Interactions) -> Codes:
     """Each row's item, or -1."""
     titles = titles_of(data)
+    if _has_foreign_ids(own, titles):
+        notice(f"The ids in {own.source} are not the model's, so its items were found by their titles.")
+        own = replace(own, rows=own.rows.drop("item"))
     by_id = titles.ids.find(own.rows["item"]) if "item" in own.rows.columns else np.full(len(own.rows), -1)
     # Among titles, `300` is a title too. Among ids, an unknown `2012` is not.
     is_number = own.rows.get_column("item", default=pl.Series([""])).fill_null("").str.contains(r"^\d+$").to_numpy()
@@ -103,6 +106,17 @@ def _items(own: "OwnList", data: Interactions) -> Codes:
             first = "; ".join(_missed(row, found, titles, True) for row, found in missed[:3])
             raise DataError(f"Nothing in {own.source} matches an item that the model knows: {first}.{advice}")
     return items
+
+
+def _has_foreign_ids(own: "OwnList", titles: Titles) -> bool:
+    """Whether its titles mostly name other items than its ids do, as in an export from another site."""
+    if not {"item", "title"} <= set(own.rows.columns):
+        return False
+    first = own.rows.drop_nulls(["item", "title"]).head(_MOST_LISTED)
+    both = zip(titles.ids.find(first["item"]), first.iter_rows(named=True), strict=True)
+    named = ((at, titles.match(row["title"], row.get("year"))) for at, row in both if at >= 0)
+    agree = [at in found for at, found in named if found]
+    return sum(agree) < len(agree) / 2
 
 
 def _candidates(row: dict[str, Any], titles: Titles) -> list[int]:

@@ -20,7 +20,7 @@ from penchant.data.readers.streams import File
 from penchant.errors import DataError
 
 LINES_START = re.compile(rb'\s*(//.*\s*)?\{\s*["}]')
-ARRAY_START = re.compile(rb"\s*(//.*\s*)?\[\s*(\{|\[|\]\s*$)")
+ARRAY_START = re.compile(rb"\s*(//.*\s*)?\[\s*([{\[\"]|\d+\s*,|\d*\s*\]\s*$)")
 _SAMPLE_LINES = 2000
 # Numbers stay as they are written, so that long ids keep their digits.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)

@@ -1,8 +1,7 @@
 """One person's list of what they have rated or bought: an export, a table, or lines as they typed them."""
 
-import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,20 +17,13 @@ from penchant.data.readers.parts import Hints, Locate, Part, shortened
 from penchant.data.readers.roles import Roles, unused_numbers
 from penchant.data.readers.streams import File
 from penchant.data.readers.tables import EmptyTableError, whole_table
-from penchant.data.readers.texts import plain_text, rereadable
+from penchant.data.readers.texts import rereadable
 from penchant.data.readers.times import TimeReader
-from penchant.data.spellings import LONGEST_TITLE
+from penchant.data.readers.typed_lines import STARS, YEAR, typed_lines
 from penchant.errors import DataError
 from penchant.reporting import notice
 
 _TOP = r"(?:/|out of)\s*([0-9]+)"
-_STARS = "\u2605\u2b50*"
-_RATING = rf"-?\d{{1,3}}(?:\.\d+)?\s*(?:(?:/|out of)\s*\d+|stars?)?|[{_STARS}]+½?|½"
-_BETWEEN = r"(?:\s*[,;\t|]+\s*|\s*[:=]\s+|\s+[-\u2013]\s+|(?<=\))\s+)"
-_YEAR = r"(?:18|19|20)[0-9]{2}"
-_TYPED_LINE = re.compile(rf"(?:[-*\u2022]\s+)?(.+?)(?:\s*[,;\t|]\s*({_YEAR}))?(?:{_BETWEEN}({_RATING}))?[,;\t|]*")
-_LAST_DATE = re.compile(r"\s*[,;\t|]\s*(?:\d{4}-\d\d-\d\d[\d :TZ]*|\d{9,13})$")
-_TYPED_HEADER = re.compile(r"(?:title|name|film|movie|item)(?:\W+year)?(?:\W+(?:rating|stars|score))?", re.IGNORECASE)
 _TEXTS = ("title", "other_title", "const")
 _NOT_FILMS = r"(?i)episode|game|podcast"
 
@@ -49,9 +41,9 @@ class OwnList:
     """Whether the values are known not to be counts."""
 
 
-def read_own_list(source: Any, known: Ids) -> OwnList:
+def read_own_list(source: Any, known: Ids, is_title: Callable[[str], bool]) -> OwnList:
     """`known` are the items' ids, by which the columns of a table with no header are told apart."""
-    table = _table(source, known)
+    table = _table(source, known, is_title)
     for text in table.notices:
         notice(text)
     frame = table.frame
@@ -61,18 +53,20 @@ def read_own_list(source: Any, known: Ids) -> OwnList:
         raise DataError(f"Cannot tell which column of {table.source} holds the items. It has {shown}. Name one title.")
     if "user" in roles and (people := frame[roles["user"]].drop_nulls().n_unique()) > 1:
         raise DataError(f"{table.source} holds the rows of {people:,} users, and a history is one person's. Keep one.")
-    if table.headed and not roles.keys() & {"value", "const"}:
+    # Other sites' exports give IMDb's ids too, but not on its scale.
+    is_imdb = names.plain(roles.get("const", "")) == "const"
+    if table.headed and "value" not in roles and not is_imdb:
         roles |= _unnamed_values(table, roles)
     columns = {role: as_text(frame[roles[role]], table.locate) for role in _TEXTS if role in roles}
     if "item" in roles:
         columns["item"] = ids_in(table, roles["item"])
     if "year" in roles:
-        columns["year"] = as_text(frame[roles["year"]], table.locate).str.extract(f"({_YEAR})").cast(pl.Int32)
+        columns["year"] = as_text(frame[roles["year"]], table.locate).str.extract(f"({YEAR})").cast(pl.Int32)
     if kinds := find_column(frame.columns, ("titletype",)):
         # An episode or a game often shares its title and year with a film.
         is_other = as_text(frame[kinds], table.locate).str.contains(_NOT_FILMS).fill_null(False)
         columns["by_id_only"] = is_other
-    export = 5.0 if find_column(frame.columns, ("letterboxduri",)) else 10.0 if "const" in roles else None
+    export = 5.0 if find_column(frame.columns, ("letterboxduri",)) else 10.0 if is_imdb else None
     out_of = export
     if "value" in roles:
         columns["value"], out_of = _values(frame[roles["value"]], table, export)
@@ -83,7 +77,7 @@ def read_own_list(source: Any, known: Ids) -> OwnList:
     return OwnList(pl.DataFrame(columns), table.source, table.locate, out_of, holds_ratings)
 
 
-def _table(source: Any, known: Ids) -> Part:
+def _table(source: Any, known: Ids, is_title: Callable[[str], bool]) -> Part:
     if hasattr(source, "to_dict") and getattr(source, "ndim", 0) == 1 and source.dtype.kind in "if":
         # A pandas series of ratings, indexed by item.
         source = source if type(source.index).__name__ == "RangeIndex" else source.to_dict()
@@ -99,7 +93,7 @@ def _table(source: Any, known: Ids) -> Part:
         raise
     except DataError:
         # Perhaps a title has a comma and no quotes.
-        if (typed := _typed_lines(source)) is None or not typed.headed:
+        if (typed := typed_lines(source, is_title)) is None or not typed.headed:
             raise
         return typed
     if table.headed and _by_name(table.frame.columns).keys() & {"item", "title", "const"}:
@@ -107,28 +101,8 @@ def _table(source: Any, known: Ids) -> Part:
     if not table.headed and _holds_ids(table.frame, known):
         return table
     is_other_table = table.headed and find_column(table.frame.columns, names.USUAL)
-    typed = None if is_other_table else _typed_lines(source)
+    typed = None if is_other_table else typed_lines(source, is_title)
     return table if typed is None else replace(typed, headed=True)
-
-
-def _typed_lines(file: File) -> Part | None:
-    """Lines of a title, perhaps a year and perhaps a rating, however they are separated. None unless it is text."""
-    if (text := plain_text(file)) is None:
-        return None
-    lines = [(number, line.strip()[:LONGEST_TITLE]) for number, line in enumerate(text.split("\n"), 1)]
-    lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("# ")]
-    headed = bool(lines and _TYPED_HEADER.fullmatch(lines[0][1]))
-    lines, rows = lines[headed:], []
-    is_spaced = len(lines) > 1 and all(re.search(rf"[^,;:|\s\u2013-] +(?:{_RATING})$", line) for _, line in lines)
-    for _, line in lines:
-        line = re.sub(rf" +({_RATING})$", r"\t\1", line) if is_spaced else _LAST_DATE.sub("", line)
-        line = re.sub(r"([;\t]\s*\d+),(\d+)$", r"\1.\2", line)
-        quoted = next(csv.reader([line], skipinitialspace=True)) if re.match(r'".*"\s*(,|$)', line) else [line]
-        found = _TYPED_LINE.fullmatch("\t".join(quoted))
-        rows.append(found.groups() if found else (line, None, None))
-    frame = pl.DataFrame(rows, dict.fromkeys(("item", "year", "value"), pl.String), orient="row")
-    frame = frame.drop("value") if frame["value"].is_null().all() else frame
-    return Part(frame, file.name, lambda row: f"{file.name}, line {lines[row][0]:,}", headed, usual_decimal="point")
 
 
 def _holds_ids(frame: pl.DataFrame, known: Ids) -> bool:
@@ -167,6 +141,8 @@ def _unnamed_values(table: Part, roles: dict[str, str]) -> dict[str, str]:
         raise DataError(f"Cannot tell which column of {table.source} holds the values. Name one rating or count.")
     for name in spare:
         notice(f"Took the column {shortened(name)} of {table.source} for the ratings or counts.")
+    if not spare and table.frame.width > len(roles):
+        notice(f"No column of {table.source} holds ratings or counts in numbers, so every item counts as liked.")
     return dict(zip(["value"], spare, strict=False))
 
 
@@ -178,7 +154,7 @@ def _by_position(frame: pl.DataFrame) -> dict[str, str]:
         return len(cells) > 0 and bool(cells.str.contains(f"^(?:{pattern})$").all())
 
     repeats_first = len(frame) > 1 and frame.to_series().n_unique() == 1
-    if all_like(1, _YEAR) and not repeats_first and not all_like(0, r"\d+"):
+    if all_like(1, YEAR) and not repeats_first and not all_like(0, r"\d+"):
         order = ["item", "year", "value"]
     elif frame.width > 3 or all_like(2, r"-?\d{1,3}([.,]\d+)?") or (repeats_first and frame.width > 1):
         order = ["user", "item", "value", "time"]
@@ -194,9 +170,9 @@ def _values(column: pl.Series, table: Part, out_of: float | None) -> tuple[pl.Se
     if column.dtype != pl.String:
         values = parse_numbers(column, table.locate)
     else:
-        text = column.str.strip_chars().str.replace(r"\s*stars?$", "")
-        is_stars = text.str.contains(rf"^[{_STARS}]*½?$").fill_null(False) & (text != "")
-        stars = (text.str.count_matches(f"[{_STARS}]") + text.str.count_matches("½") / 2).cast(pl.String)
+        text = column.str.strip_chars().str.replace_all(r"\s*stars?$|[\u2606\u2729\ufe0f]", "")
+        is_stars = text.str.contains(rf"^[{STARS}]*½?$").fill_null(False) & (text != "")
+        stars = (text.str.count_matches(f"[{STARS}]") + text.str.count_matches("½") / 2).cast(pl.String)
         text = (stars + "/5").zip_with(is_stars.fill_null(False), text).rename(column.name)
         tops = text.str.extract(f"{_TOP}$").cast(pl.Float64).replace(0, None)
         bare = text.zip_with(tops.is_null(), text.str.replace(rf"\s*{_TOP}$", ""))
