@@ -17,6 +17,8 @@ HEAT = {"id": "1", "title": "Heat, The (1995)", "year": 1995, "genres": ["Action
     "text",
     [
         'movieId,title,genres\n1,"Heat, The (1995)",Action|Drama\n2,Up,(no genres listed)\n',
+        "tconst\tprimaryTitle\tgenres\n1\tHeat, The (1995)\tAction,Drama\n2\tUp\t\\N\n",
+        "id;title;genres\n1;Heat, The (1995);[{'id': 2, 'name': 'Action'}, {'name': 'Drama', 'id': 8}]\n2;Up;[]\n",
         "1::Heat, The (1995)::Action|Drama\n2::Up::\n",
         f"1|Heat, The (1995)|01-Jan-1995||http://x{FLAGS}\n2|Up||||1{'|0' * 18}\n",
         "Name\tID\tURL\tGenre\nHeat, The (1995)\t1.0\thttp://x\tAction, Drama\nUp\t2.0\thttp://y\t\n",

@@ -2,6 +2,7 @@
 
 import json
 
+import polars as pl
 import pytest
 
 import penchant
@@ -91,6 +92,11 @@ def test_inspect_shows_ratings_and_models(saved, cli, tmp_path):
         ("Name;SKU;Stock\nMug;1;3\nPot;2;0\nLid;3;\nMug;1;0\nPan;4;-1\n", ["1"]),
         ("item,in stock\n1,yes\n2,no\n3,Out of stock\n4,TRUE\n", ["1", "4"]),
         ("a,2\nb,0\n", ["a"]),
+        ("a,yes\nb,no\n", ["a"]),
+        ("[1, 2]", ["1", "2"]),
+        ("SKU,Name,In stock?,Stock\na,Mug,1,\nb,Cap,1,0\nc,Hat,0,\nd,Pot,1,3\n", ["a", "d"]),
+        ("Variant SKU,Variant Inventory Qty\na,0\nb,3\n", ["b"]),
+        ("sku,stock status\na,instock\nb,outofstock\n", ["a"]),
         ("item,title\n1,Mug\n", ["1"]),
         ("item\n", []),
         ("", []),
@@ -98,6 +104,35 @@ def test_inspect_shows_ratings_and_models(saved, cli, tmp_path):
 )
 def test_lists_of_items(saved, text, ids):
     assert read_item_list(saved(text)) == ids
+
+
+def test_a_column_that_may_be_the_stock_is_pointed_out(saved, caplog):
+    assert read_item_list(saved("sku,Warehouse qty\na,0\n")) == ["a"]
+    assert "If Warehouse qty holds the stock" in caplog.text
+
+
+@pytest.mark.parametrize("numbers", [(1, 2, 1), (71, 72, 73)])
+def test_the_numbers_of_an_orders_lines_are_never_taken_for_items(saved, numbers):
+    log = saved("Order ID,Email,Item #,SKU\n1,a,{},MUG\n1,a,{},CAP\n2,b,{},CAP\n".format(*numbers))
+    with pytest.raises(PenchantError, match="--item-column 'SKU'"):
+        read(log)
+    assert read(log, item_column="SKU").to_frame()["item"].to_list() == ["CAP", "MUG", "CAP"]
+    assert len(read(saved("Order ID,Email,Item #,SKU\n1,a,1,MUG\n1,a,2,CAP\n2,b,1,MUG\n")).items) == 2
+
+
+@pytest.mark.parametrize(("columns", "counts"), [("Qty,Rate", [2, 1]), ("Price,Weight (kg)", [1, 1])])
+def test_a_products_price_or_mass_is_no_rating_or_count(saved, columns, counts):
+    data = read(saved(f"Invoice,Customer,Product,{columns}\n1,a,x,2,4.5\n2,b,x,1,4.5\n"))
+    assert data.to_frame()["count"].to_list() == counts
+
+
+def test_shopifys_order_names_make_baskets(saved):
+    log = saved("Name,Email,Lineitem quantity,Lineitem name\n#1,a,1,Mug\n#2,,1,Mug\n#2,,1,Cap\n")
+    assert sorted(pl.Series(read(log).log.orders).unique_counts()) == [1, 2]
+
+
+def test_dates_under_an_unusual_name_are_pointed_out(saved):
+    assert "--time-column 'Date shipped'" in read(saved("user,item,Date shipped\na,x,2024-01-31\n")).notices[0]
 
 
 def test_a_stock_that_is_no_number_is_an_error(saved):

@@ -47,6 +47,11 @@ VARIANTS = {
     "row of units": HEADER + ",,-,\n" + BODY,
     "no header": BODY,
     "header twice": HEADER + BODY.replace("\n", "\n" + HEADER, 1),
+    "joined with their marks": "\ufeff" + HEADER + BODY.replace("\n", "\n\ufeff" + HEADER, 1),
+    "unseen characters": CLEAN.replace("\n17850,b", "\n\u200b17850,b\u200e"),
+    "ids kept as text": CLEAN.replace("\n12,", '\n="12",').replace("\n17850,b", "\n'17850,b"),
+    "failed lookups": CLEAN + "#REF!,b,1,2024-01-01\n",
+    "markdown": HEADER.replace(",", "|") + ":--|:-:|--:|---\n" + BODY.replace(",", "|"),
     "padded cells": CLEAN.replace(",", " , "),
     "padded quotes": CLEAN.replace(",b,", ',"b",').replace(",", ", "),
     "all quoted": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"\n',
@@ -106,6 +111,15 @@ def test_a_stray_quote_is_text_and_a_surplus_cell_is_an_error(saved):
         "31-JAN-24 18:30",
         "January 31st, 2024 at 6:30pm",
         "Wed, 31 Jan 2024 18:30:00 GMT",
+        "Wed Jan 31 18:30:00 +0000 2024",
+        "Wed Jan 31 18:30:00 2024",
+        "Wed Jan 31 2024 19:30:00 GMT+0100 (Central European Standard Time)",
+        "2024/01/31 7:30:00 PM GMT+1",
+        "2024-01-31T19:30:00+01:00[Europe/Paris]",
+        "31JAN2024:18:30:00",
+        "20240131T183000Z",
+        "20240131 18:30",
+        "202401311830",
         "20240131183000",
         "1706725800",
         "1706725800.5",
@@ -130,6 +144,16 @@ def test_a_column_of_times_is_read_back(moments, date, clock, zone):
     moments = [*moments, datetime(2024, 1, 31, 0, 5)]
     expected = [moment.replace(microsecond=0, tzinfo=UTC).timestamp() - zone[1] for moment in moments]
     assert parse_times(pl.Series([moment.strftime(date + clock) + zone[0] for moment in moments])).to_list() == expected
+
+
+@pytest.mark.parametrize("texts", [["0", "19700102"], ["0000-00-00 00:00:00", "1970-01-02 00:00:00"]])
+def test_a_date_of_zeros_is_none(texts):
+    assert parse_times(pl.Series("date", texts)).to_list() == [None, 86_400]
+
+
+def test_dates_without_separators_never_pass_for_a_count_of_steps():
+    with pytest.raises(PenchantError, match=r"31012024.*day or the month first"):
+        parse_times(pl.Series("date", ["31012024", "01022024"]))
 
 
 def test_a_short_year_among_long_ones_is_of_our_time():

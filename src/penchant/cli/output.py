@@ -84,7 +84,7 @@ def describe(facts: Mapping[str, Any]) -> str:
 
 
 def _suffix(output: Path | None) -> str | None:
-    return output and Path(output.name.lower().removesuffix(".gz")).suffix
+    return Path(output.name.lower().removesuffix(".gz")).suffix if output else None
 
 
 @contextmanager

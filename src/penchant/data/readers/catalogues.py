@@ -25,6 +25,8 @@ _FLAGGED_GENRES = (
 )
 _NO_GENRE = ("", "(no genres listed)", "unknown", "\\N")
 _YEAR_IN_TITLE = r"\(((?:18|19|20)\d\d)(?:[-\u2013]\d*)?\)\s*(?:\(\w+\)\s*)?$"
+_NAMED_GENRE = r"""['"]name['"]: ?['"]([^}]*?)['"]\s*[,}]"""
+"""As in `[{"id": 16, "name": "Animation"}]`."""
 _CODE = re.compile(r"(id|code|zip|isbn|sku|ean|upc|phone|occupation)$")
 
 
@@ -81,7 +83,7 @@ def _with_usual_names(table: Part, subject: Subject) -> pl.DataFrame:
     columns = [name for name in frame.columns if name != "simulated"]
     own = names.ITEM if subject == "item" else names.USER
     # A bare `product` or `movie` beside a column `id` is a title.
-    key = find_column(columns, (*(name for name in own if name.endswith("id")), "id", *own, "code", "const"))
+    key = find_column(columns, (*(name for name in own if name.endswith("id")), "id", *own, "code", "const", "tconst"))
     title = find_column([name for name in columns if name != key], (*names.TITLE, "product", "item", "movie"))
     key = key or title
     if key is None:
@@ -128,6 +130,8 @@ def _genres(column: pl.Series) -> pl.Series:
         listed = column.cast(pl.List(pl.String))
     else:
         text = column.cast(pl.String).str.replace(r"^\[(.*)\]$", "$1")
+        if (named := text.str.extract_all(_NAMED_GENRE)).list.len().sum():
+            text = named.list.eval(pl.element().str.extract(_NAMED_GENRE)).list.join("|") + "|"
         listed = text.str.split(next((mark for mark in "|;" if text.str.contains(mark, literal=True).any()), ","))
     genre = pl.element().str.normalize("NFKC").str.strip_chars().str.strip_chars("'\".")
     listed = listed.list.eval(genre.filter(~genre.is_in(_NO_GENRE)))

@@ -12,7 +12,7 @@ from penchant.reporting import counted
 
 SAMPLE_ROWS = 60
 _NUMBER_OR_DATE = re.compile(r"[-+\u2212]?\.?\d[\d\s.,:/+\-TZeE]*")
-_UNIT = re.compile(r"[-$%\u00a3\u20ac]*")
+_UNIT = re.compile(r"[-:+=$%\u00a3\u20ac]*")
 _COMMENT = re.compile(r"#(?!\w)|//|```|sep=")
 
 Row = Sequence[str]

@@ -15,7 +15,7 @@ _WIDENED = r"^(-?[0-9]+)[.,]0+$"
 _GROUPED = r"^[1-9][0-9]{0,2}([.,\s][0-9]{3})+$"
 _EXPONENT = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}$"
 _ROUNDED_FROM = 1e11
-_ALWAYS_MISSING = ("", "\\N", "NULL", "#N/A", "<NA>")
+_ALWAYS_MISSING = ("", "\\N", "NULL", "<NA>", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!")
 
 
 def ids_in(table: Part, column: str) -> pl.Series:
@@ -74,12 +74,12 @@ def order_numbers(part: Part, column: str) -> Longs:
 
 def _cleaned(text: pl.Series, locate: Locate, decimal: DecimalMark | None) -> pl.Series:
     if text.str.contains("[^0-9A-Za-z_-]").any():
-        # The apostrophe is the one that keeps a spreadsheet from running a cell.
-        text = tidy_text(text).str.replace(r"^'([=+\-@])", "$1")
+        # These keep a spreadsheet from running a cell, or from taking `007` or a long id for a number.
+        text = tidy_text(text).str.replace(r"^'([=+\-@]|0[0-9]+$|[0-9]{5,}$)", "$1").str.replace('^="([^"]*)"$', "$1")
     if text.str.contains(r"^[-\d][\d.,+\seE]*$").any():
         text = _as_plain_numbers(text, locate, decimal)
     # `NA` or `None` could be a name, but not among ids that all hold digits.
-    is_missing = text.str.to_lowercase().is_in(MISSING)
+    is_missing = text.str.to_lowercase().is_in(MISSING) | text.is_in(_ALWAYS_MISSING)
     if not text.filter(~is_missing).str.contains("[0-9]").all():
         is_missing = text.is_in(_ALWAYS_MISSING)
     return text.set(is_missing.fill_null(False), None)

@@ -19,7 +19,7 @@ _PEOPLE = "user customer cust client member visitor person buyer shopper reviewe
 
 USER = (
     *_ids_of(_PEOPLE + " account subscriber student profile"),
-    *("uid", "username", "customeremail", "email", "customername"),
+    *("uid", "username", "customeremail", "buyeremail", "email", "emailaddress", "customername"),
 )
 ITEM = (
     # A bare `stock` is a quantity.
@@ -32,28 +32,40 @@ TITLE = (
 )
 DESCRIPTION = ("description", "productdescription", "itemdescription", "overview", "plot", "synopsis")
 RATING = (
-    *("rating", "ratings", "yourrating", "myrating", "userrating", "bookrating", "movierating", "starrating"),
+    # Beside a plain `rating`, which is then everyone's mean, these are the person's own.
+    *("yourrating", "myrating", "yourscore", "myscore", "yourated"),
+    *("rating", "ratings", "userrating", "bookrating", "movierating", "starrating"),
     *("stars", "score", "userscore", "reviewscore", "overall", "rate", "vote", "grade", "liked", "like"),
 )
-COUNT = (
-    *("quantity", "qty", "count", "counts", "plays", "playcount", "listens", "listencount", "purchases", "units"),
-    *("lineitemquantity", "orderquantity", "quantityordered", "views", "clicks", "weight", "confidence", "frequency"),
+QUANTITY = (
+    *("quantity", "qty", "lineitemquantity", "orderquantity", "quantityordered", "qtyordered", "quantitypurchased"),
+    *("itemquantity", "productquantity"),
 )
+COUNT = (
+    *QUANTITY,
+    *("count", "counts", "plays", "playcount", "listens", "listencount", "purchases", "units", "views", "clicks"),
+    *("weight", "confidence", "frequency"),
+)
+OF_GOODS = ("rate", "grade", "weight")
+"""In a shop's log, these are a product's price, quality and mass."""
 VALUE = ("value", "preference", "feedback")
 """Names that do not say whether they hold ratings or counts."""
-_EVENTS = "invoice order purchase transaction event review rating sale"
+_EVENTS = "invoice order purchase orderpurchase transaction event review rating sale"
 TIME = (
     *("timestamp", "datetime", "unixtime", "unixtimestamp", "unixreviewtime", "ts", "timestampms", "epoch"),
     *(event + end for event in _EVENTS.split() for end in ("timestamp", "datetime", "date", "time")),
     *(verb + "at" for verb in ("rated", "purchased", "ordered", "played", "watched", "created", "paid")),
     *("daterated", "date", "time", "created", "updatedat", "when", "day", "tdat"),
 )
-ORDER = _ids_of("order invoice basket transaction receipt cart")
+ORDER = _ids_of("order invoice basket transaction receipt cart amazonorder")
 GENRES = ("genres", "genre")
 YEAR = ("year", "releaseyear", "yearofrelease", "yearofpublication", "publicationyear", "startyear")
 STOCK = (
     *("stock", "instock", "stocklevel", "stockquantity", "stockqty", "quantityinstock", "unitsinstock", "onhand"),
-    *("quantityonhand", "available", "availability", "inventory", "inventoryquantity", "quantity", "qty", "units"),
+    *("quantityonhand", "qtyonhand", "stockonhand", "qtyinstock", "currentstock", "stockcount", "stockstatus"),
+    *("available", "availability", "availablestock", "availablequantity", "availableqty", "quantityavailable"),
+    *("qtyavailable", "inventory", "inventoryquantity", "inventoryqty", "variantinventoryqty"),
+    *("quantity", "qty", "units"),
 )
 
 USUAL = frozenset(

@@ -8,6 +8,8 @@ from penchant.errors import DataError
 MISSING = ("", "?", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
 """What stands for an empty cell, in lower case."""
 
+_UNSEEN = " \0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
+"""Padding, with what comes unseen when text is copied from a page."""
 _MARKS = {"point": ".", "comma": ","}
 _GAP = "[ '\u2019]"
 _IN_DOUBT = "could have a decimal mark or a thousands mark. Say which with --decimal point or --decimal comma"
@@ -49,7 +51,7 @@ def as_text(column: pl.Series, locate: Locate) -> pl.Series:
 def tidy_text(column: pl.Series) -> pl.Series:
     """Without padding, in one spelling of each accent and space, and null where it is empty."""
     text = column.cast(pl.String).str.normalize("NFC").str.replace_all("\u00a0", " ").str.strip_chars()
-    return text.str.strip_chars("\0").replace("", None)
+    return text.str.strip_chars(_UNSEEN).replace("", None)
 
 
 def tidied(text: pl.Series) -> pl.Series:

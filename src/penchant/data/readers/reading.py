@@ -1,5 +1,6 @@
 """One pass over a source of ratings or purchases, and what it shows about the whole."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -133,6 +134,13 @@ class Reading:
         self._hints.numeric.clear()
         if roles.user == roles.order:
             self._notices.append(f"No column names the users, so each {roles.order} counts as one.")
+        if not roles.time and not self.options.time_column:
+            dated = [name for name in part.frame.columns if re.search(r"(?i)(?<![a-z])date|timestamp", name)]
+            for column in dated[:1]:
+                self._notices.append(
+                    "No column has a usual name for times, so the rows have none. "
+                    f"If {column} holds them, pass --time-column {shortened(column)}."
+                )
         if not roles.value and not self.options.kind and not self.options.value_column:
             for column in unused_numbers(part, roles)[:1]:
                 self._notices.append(
@@ -246,6 +254,7 @@ def uncovered(catalogue: Catalogue | None, ids: Ids, subject: str) -> list[str]:
     example = f"such as {shortened(lacking[0])}"
     if len(lacking) == len(ids):
         example += f": its own ids look like {shortened(catalogue.ids.text[0])}"
+        example += f". If another of its columns holds the data's ids, name that one {subject}_id"
     return [
         f"The table of {subject}s lacks {len(lacking):,} of the {counted(len(ids), subject)} in the data, {example}."
     ]

@@ -8,7 +8,7 @@ import polars as pl
 from penchant.data.lines import DAY, LEAST_DATE
 from penchant.data.readers import names
 from penchant.data.readers.names import find_column, plain
-from penchant.data.readers.numbers import tidied
+from penchant.data.readers.numbers import as_text, tidied
 from penchant.data.readers.options import Options
 from penchant.data.readers.parts import Part, shortened
 from penchant.data.readers.times import TimeReader
@@ -46,13 +46,17 @@ def find_roles(part: Part, options: Options, *, values_matter: bool = True) -> R
     chosen = {role: _named(part, role, name) for role, name in options.named_columns.items()}
     if len(set(named := [column for column in chosen.values() if column])) < len(named):
         raise DataError(f"Two options name the same column of {part.source}. Give each its own.")
+    values: tuple[str, ...]
     values = (*names.COUNT, *names.RATING) if options.kind == "implicit" else (*names.RATING, *names.COUNT)
+    if options.kind != "ratings" and find_column(columns, (*names.ORDER, *names.QUANTITY)):
+        values = tuple(name for name in values if name not in names.OF_GOODS)
     usual = {
         "user": names.USER,
         "item": (*names.ITEM, *names.TITLE, *names.DESCRIPTION),
         "value": (*values, *names.VALUE),
         "time": names.TIME,
-        "order": names.ORDER,
+        # Shopify calls an order's number its name.
+        "order": (*names.ORDER, "name") if find_column(columns, ("lineitemname",)) else names.ORDER,
     }
     for role in [role for role in usual if role not in chosen]:
         free = [column for column in columns if column not in chosen.values()]
@@ -64,6 +68,8 @@ def find_roles(part: Part, options: Options, *, values_matter: bool = True) -> R
     user, item = chosen.pop("user"), chosen.pop("item")
     if not user or not item:
         raise _not_found(part, "item" if user else "user")
+    if chosen["order"] and options.item_column is None:
+        _check_item_is_no_line(part, item, chosen["order"])
     clock = find_column([name for name in columns if name not in chosen.values()], ("time", "timeofday"))
     if chosen["time"] and clock and _sample(part, clock).str.contains(r"^\d\d?:\d\d").all():
         chosen["clock"] = clock
@@ -104,6 +110,24 @@ def _not_found(part: Part, role: str) -> DataError:
     shown = ", ".join(map(shortened, part.frame.columns[:12])) + (", ..." if part.frame.width > 12 else "")
     mend = f"Name it with --{role}-column" + ("" if role == "value" else ", or pass --grid for a user-by-item grid")
     return DataError(f"Cannot tell which column of {part.source} holds the {role}s. It has {shown}. {mend}.")
+
+
+def _check_item_is_no_line(part: Part, item: str, order: str) -> None:
+    """Some shops' exports call each line of an order an item, and number those, beside the product's own id."""
+    product = find_column([name for name in part.frame.columns if name != item], names.ITEM)
+    if product is None or not plain(item).startswith("item"):
+        return
+    first = part.frame.head(_SAMPLE_ROWS)
+    lines = pl.DataFrame({name: as_text(first[name], part.locate) for name in (order, item, product)}).drop_nulls()
+    places = lines.select(pl.int_range(1, pl.len() + 1).over(order).cast(pl.String)).to_series()
+    counts_from_one = (lines[item] == places).sum() > 0.9 * len(lines)
+    is_reused = lines.n_unique([item, product]) > lines[item].n_unique()
+    never_repeats = lines[item].is_unique().all() and lines[product].is_duplicated().any()
+    if never_repeats or (counts_from_one and is_reused):
+        raise DataError(
+            f"In {part.source}, {item} seems to number the orders' lines, and {product} to name the products. "
+            f"Say which holds the items, as in --item-column {shortened(product)}."
+        )
 
 
 def _check_positions(

@@ -111,7 +111,7 @@ def _as_utf8(stream: IO[bytes], name: str) -> Iterator[bytes]:
     decoder = None
     # A chunk that ends with its last line need not be cut and copied later.
     chunks = iter(lambda: stream.read(BLOCK_BYTES) + stream.readline(1 << 12), b"")
-    for position, chunk in enumerate(chunks):
+    for chunk in chunks:
         # ASCII is the same in every encoding but UTF-16, whose first bytes are not ASCII.
         if decoder is None and chunk.isascii():
             yield chunk
@@ -121,7 +121,8 @@ def _as_utf8(stream: IO[bytes], name: str) -> Iterator[bytes]:
             text = decoder.decode(chunk, final=len(chunk) < BLOCK_BYTES)
         except UnicodeError as error:
             raise DataError(f"{name} changes its encoding part of the way through. Save it as UTF-8.") from error
-        yield (text if position else text.removeprefix("\ufeff")).encode()
+        # Files that were joined end to end bring their byte-order marks with them.
+        yield text.replace("\ufeff", "").encode()
 
 
 def _encoding(chunk: bytes, name: str) -> str:

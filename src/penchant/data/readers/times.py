@@ -24,8 +24,21 @@ _MOMENT = (
     r"(?P<second>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(?P<third>[0-9]{1,4})"
     r"(?:(?:[t_, ]+| at )(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})(?:[:.](?P<seconds>[0-9]{2})(?:[.,][0-9]+)?)?"
     r"\s*(?P<half>[ap])?(?:\.?m\.?)?"
-    r"\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<zone_hours>[0-9]{2}):?(?P<zone_minutes>[0-9]{2})?)?)?$"
+    r"\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<zone_hours>[01][0-9]|[0-9]):?(?P<zone_minutes>[0-9]{2})?)?)?$"
 )
+_RESPELT = {
+    # 20240131T183000Z
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)[t ](\d\d):?(\d\d):?(\d\d)?": "$1-$2-$3 $4:$5:$6",
+    # Wed Jan 31 18:30:00 +0000 2024
+    r"^(\w+ \w+ +\d+) (\d+:\d\d.*) (\d{4})$": "$1 $3 $2",
+    # 31JAN2024
+    r"^(\d\d?)([a-z]{3})(\d+):?": "$1 $2 $3 ",
+    # The name of a zone after its offset
+    r"([-+]\d\d:?\d\d)\s*[(\[].+[)\]]$": "$1",
+    # 6 PM
+    r" (\d\d?) ?([ap]m)$": " $1:00 $2",
+}
+"""Rarer spellings, and how `_MOMENT` would have them."""
 _NUMBER = r"^[-+]?[0-9]+([., ][0-9]{3})*([.,][0-9]+)?(e[-+]?[0-9]+)?$"
 _REGULAR = re.compile(
     r"(?P<year_first>\d\d)?\d\d?(?P<mark>[-/.])\d\d?(?P=mark)(?(year_first)\d\d?|\d{4})"
@@ -84,7 +97,8 @@ class TimeReader:
         return seconds
 
     def _from_text(self, column: pl.Series, locate: Locate) -> pl.Series:
-        text = tidied(column)
+        # MySQL writes zeros for no date.
+        text = tidied(column.str.replace(r"^\s*0000-00-00.*", ""))
         is_number = text.str.contains(_NUMBER).fill_null(False)
         if is_number.sum() == len(text) - text.null_count():
             rounded = text.str.contains(r"^\d[.,]\d{1,5}e\+(09|1\d)$")
@@ -92,6 +106,9 @@ class TimeReader:
                 refuse_any(rounded, column, locate, "was rounded by a spreadsheet. Export it with all its digits")
             return _from_numbers(parse_numbers(column, locate, usual_decimal="point"), locate)
         pieces = text.str.extract_groups(_MOMENT).struct.unnest()
+        if pieces["first"].null_count() > text.null_count():
+            text = _respelt(text)
+            pieces = text.str.extract_groups(_MOMENT).struct.unnest()
         seconds = pieces.select(self._date(pieces, column, locate).dt.epoch("s") + _time_of_day()).to_series()
         refuse_any(seconds.is_null() & text.is_not_null(), column, locate, _NOT_A_TIME)
         return seconds
@@ -139,6 +156,12 @@ class TimeReader:
         return "Write dates like 2024-01-31"
 
 
+def _respelt(text: pl.Series) -> pl.Series:
+    for spelling, usual in _RESPELT.items():
+        text = text.str.replace(spelling, usual)
+    return text.str.strip_chars(" :")
+
+
 def _format_of(spelling: re.Match[str], order: DateOrder | None) -> str:
     fields = "Ymd" if spelling["year_first"] else "dmY" if order == "dmy" else "mdY"
     date = spelling["mark"].join(f"%{field}" for field in fields)
@@ -158,6 +181,7 @@ def _time_of_day() -> pl.Expr:
     hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "p"))
     zone = (3600 * number("zone_hours") + 60 * number("zone_minutes")) * (1 - 2 * pl.col("sign").eq_missing("-"))
     is_valid = (number("hour") <= 24) & (number("minute") < 60) & (number("seconds") <= 60)
+    is_valid &= half.ne_missing("a") | (number("hour") <= 12)
     return pl.when(is_valid).then(3600 * hour + 60 * number("minute") + number("seconds") - zone)
 
 
@@ -174,11 +198,16 @@ def _from_numbers(numbers: pl.Series, locate: Locate) -> pl.Series:
     if high < LEAST_DATE and numbers.dtype.is_float() and (numbers % 1 != 0).any():
         notice(f"The fractions in {numbers.name} were dropped. If their order matters, multiply them to whole numbers.")
     whole = (numbers.floor() if numbers.dtype.is_float() else numbers).cast(pl.Int64)
-    for scale, pattern in ((1, "%Y%m%d"), (1_000_000, "%Y%m%d%H%M%S")):
-        if low > 19_000_000 * scale and high < 21_000_000 * scale:
-            moments = whole.cast(pl.String).str.to_datetime(pattern, strict=False)
-            if moments.null_count() == whole.null_count():
+    for scale, pattern in ((1, "%Y%m%d"), (10_000, "%Y%m%d%H%M"), (1_000_000, "%Y%m%d%H%M%S")):
+        # Among dates written so, 0 is none.
+        if 19_000_000 * scale < high < 21_000_000 * scale and (low == 0 or low > 19_000_000 * scale):
+            dated = whole.replace(0, None)
+            moments = dated.cast(pl.String).str.to_datetime(pattern, strict=False)
+            if moments.null_count() == dated.null_count():
                 return moments.dt.epoch("s")
+    if low > 1_000_000 and high < 32_000_000 and (whole % 10_000).is_between(1970, 2069).all():
+        problem = "could be a date with the day or the month first. Write it like 2024-01-31"
+        refuse_any(whole.is_not_null() & ("date" in numbers.name.lower()), numbers, locate, problem)
     # As seconds these would be after the year 5000, so they are milliseconds, microseconds or nanoseconds.
     while max(-low, high) >= 1e11:
         whole = (whole // 1000).zip_with((whole.abs() >= 10**11).fill_null(False), whole)
