@@ -29,5 +29,6 @@ class Columns:
     def products(self, item: int) -> tuple[Floats, Floats]:
         """Each column's product with this one, and how many users the two share."""
         sums = np.zeros((len(self.lengths), 2), np.float32)
-        multiply_by_column(item, *self._by_item.row(item), *self._matrix, sums)
+        given: Any = (item, *self._by_item.row(item), *self._matrix, sums)
+        multiply_by_column(*given)
         return sums[:, 0], sums[:, 1]

@@ -142,7 +142,8 @@ class VectorScorer(Scorer):
     @derived
     def directions(self) -> Floats:
         """The item vectors at length one."""
-        return self.item_vectors / np.maximum(_lengths(self.item_vectors), np.float32(1e-30))[:, None]
+        lengths: Floats = np.maximum(_lengths(self.item_vectors), np.float32(1e-30))
+        return self.item_vectors / lengths[:, None]
 
     @cached_property
     def _user_lengths(self) -> Floats:
