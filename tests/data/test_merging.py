@@ -75,6 +75,12 @@ def test_some_items_rows_are_those_of_the_whole_transpose():
         assert found.tolist() == expected.tolist()
 
 
+def test_new_ratings_a_little_off_the_scale_are_pointed_out(caplog):
+    old = penchant.read([(user, item, 1 + (user + item) % 5) for user in range(10) for item in range(10)])
+    assert combined(old, penchant.read([(1, 2, 8), (1, 3, 2)]))[0].scale == (1, 8)
+    assert "from 2 to 8, beyond the training data's 1 to 5" in caplog.text
+
+
 def test_an_update_of_excluded_items_alone_changes_nothing():
     rows = pl.DataFrame({"user": ["a", "a", "b"], "item": ["x", "post", "x"], "rating": [1, 2, 3], "time": [1, 2, 3]})
     old = penchant.read(rows, exclude_items=["post"])

@@ -52,7 +52,7 @@ def combined(old: Interactions, new: Interactions) -> tuple[Interactions, Codes]
 
 
 def check_same_scale(old: Interactions, new: Interactions) -> None:
-    """Refuse ratings far outside an evident scale, such as 10 of 10 or -1 among five stars."""
+    """Refuse ratings far outside an evident scale, such as 10 of 10 or -1 among five stars, and point out the rest."""
     if old.kind != "ratings" or len(old) < _ROWS_THAT_SHOW_A_SCALE or len(old.values.levels) < 3 or not len(new):
         return
     (low, high), given = old.scale, new.values.levels[new.level_counts > 0]
@@ -61,6 +61,11 @@ def check_same_scale(old: Interactions, new: Interactions) -> None:
             f"The new ratings run from {given[0]:g} to {given[-1]:g}, but the training data's from {low:g} to "
             f"{high:g}. Convert them to that scale, name the right column with --value-column, or say what means "
             "'not rated' with --unrated."
+        )
+    if given[0] < low or given[-1] > high:
+        notice(
+            f"The new ratings run from {given[0]:g} to {given[-1]:g}, beyond the training data's {low:g} to {high:g}. "
+            "They were taken as they are."
         )
 
 
