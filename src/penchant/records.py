@@ -7,6 +7,9 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from penchant.arrays import Array
+from penchant.threads import over_spans, spans
+
+_CACHED_VALUES = 1 << 20
 
 Axis = str | int
 """A length, or a name that stands for the same length throughout a record."""
@@ -103,8 +106,12 @@ class Record:
 
 
 def all_finite(values: Array) -> bool:
-    # The extremes carry any NaN or infinity, and need no array of flags.
-    return not values.size or bool(np.isfinite(values.min()) and np.isfinite(values.max()))
+    def is_finite(first: int, last: int) -> bool:
+        # The extremes carry any NaN or infinity, and need no array of flags.
+        return bool(np.isfinite(flat[first:last].min()) and np.isfinite(flat[first:last].max()))
+
+    flat = values.ravel(order="K")
+    return all(over_spans(is_finite, spans(len(flat), _CACHED_VALUES)))
 
 
 def layouts(record: type[Record]) -> tuple[tuple[str, Layout], ...]:

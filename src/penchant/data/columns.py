@@ -91,7 +91,7 @@ class Times(Record):
 
 def check_codes(codes: Narrow, limit: int, name: str) -> None:
     expect(codes.dtype.kind == "u" and codes.ndim == 1, f"{name} have the wrong type")
-    expect(all(piece.max() < limit for piece in pieces_of(codes)), f"{name} point out of range")
+    expect(not len(codes) or extremes(codes)[1] < limit, f"{name} point out of range")
 
 
 def pieces_of(column: Array) -> Iterator[Array]:
@@ -122,8 +122,15 @@ def tally(codes: Narrow, size: int, grades: Narrow | None = None, least: int = 0
 
 def extremes(column: Array) -> tuple[int, int]:
     """The least and the greatest of some integers, of which there must be at least one."""
-    lows, highs = zip(*((piece.min(), piece.max()) for piece in pieces_of(column)), strict=True)
-    return int(min(lows)), int(max(highs))
+
+    def of_piece(first: int, last: int) -> tuple[int, int]:
+        piece = column[first:last]
+        found = int(piece.min()), int(piece.max())
+        release(piece)
+        return found
+
+    lows, highs = zip(*over_spans(of_piece, spans(len(column), _PIECE_ROWS)), strict=True)
+    return min(lows), max(highs)
 
 
 def _code_by_comparing(first: int, last: int, values: Doubles, levels: Doubles, codes: Narrow) -> bool:
