@@ -117,3 +117,11 @@ def test_book_crossing_needs_to_be_told_what_zero_means(real_data):
         read(real_data / "book-crossing")
     data = read(real_data / "book-crossing", zeros="unrated")
     assert (len(data.users), len(data) + len(data.unrated.columns)) == (4287, 39_268)
+
+
+@pytest.mark.parametrize("last", ["Drama", "1995"])
+def test_an_unquoted_comma_in_a_title_is_refused_where_no_header_shows_it(saved, last):
+    text = "".join(f"{item},Film {item} (1995),{last}\n" for item in range(2, 9)) + f"1,Heat, The (1995),{last}\n"
+    with pytest.raises(PenchantError, match=r"line 8.*quotes"):
+        read(ROWS, items=saved(text))
+    assert read(ROWS, items=saved(text.replace("Heat, The (1995)", '"Heat, The (1995)"'))).titles[0] == HEAT["title"]
