@@ -89,7 +89,7 @@ class Sparse(Record):
         return type(self)(starts, self.columns, self.values, width)
 
     def stacked(self, *below: "Sparse") -> Self:
-        parts = (self, *below)
+        parts: list[Sparse] = [self, *below]
         return type(self)(
             starts_from(np.concatenate([part.counts for part in parts])),
             np.concatenate([part.columns for part in parts]),

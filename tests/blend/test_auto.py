@@ -87,11 +87,12 @@ def test_a_killed_fit_resumes_without_training_a_finished_member_again(tmp_path,
     def kill(*_):
         raise KeyboardInterrupt
 
+    unbroken = fast()
     monkeypatch.setenv("PENCHANT_CHECKPOINT_SECONDS", "0")
     with monkeypatch.context() as patched:
         patched.setattr("penchant.blend.ranking.head.taught_head", lambda rounds, *_: kill(next(rounds)))
         with pytest.raises(KeyboardInterrupt):
-            fast().model.fit(TRAIN, threads=1, checkpoints=tmp_path)
+            unbroken.model.fit(TRAIN, threads=1, checkpoints=tmp_path)
     trained, train = [], penchant.EASE.train
     monkeypatch.setattr(penchant.SVDpp, "train", lambda _, data, run: run.reserve(0, "") or kill())
 
@@ -101,9 +102,9 @@ def test_a_killed_fit_resumes_without_training_a_finished_member_again(tmp_path,
         return scorer
 
     monkeypatch.setattr(penchant.EASE, "train", counted)
-    resumed = fast().model.fit(TRAIN, threads=1, checkpoints=tmp_path)
+    resumed = unbroken.model.fit(TRAIN, threads=1, checkpoints=tmp_path)
     assert trained == [len(TRAIN)]
-    assert resumed.recommend(n=3).equals(fast().recommend(n=3))
+    assert resumed.recommend(n=3).equals(unbroken.recommend(n=3))
 
 
 def test_the_list_head_alone_makes_the_same_lists():
