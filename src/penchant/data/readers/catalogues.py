@@ -122,18 +122,7 @@ def _with_known_layout(table: Part, subject: Subject) -> pl.DataFrame:
         labels = ["id", "title", "year"]
     else:
         labels = ["id", "title", "genres"]
-        _refuse_split_titles(table)
     return frame.rename(dict(zip(frame.columns, labels, strict=False)))
-
-
-def _refuse_split_titles(table: Part) -> None:
-    """An unquoted comma in a title pushes the rest of it, space and all, into the next column."""
-    if table.from_file and table.frame.width > 2:
-        following = table.frame[:, 2].cast(pl.String)
-        is_pushed = following.str.starts_with(" ").fill_null(False)
-        rows = (is_pushed & table.frame[:, -1].cast(pl.String).str.contains(",", literal=True)).arg_true()
-        if len(rows) and is_pushed.sum() < following.count():
-            raise DataError(f"{table.locate(rows[0])} has too many fields. Put quotes round a title with a comma.")
 
 
 def _genres(column: pl.Series) -> pl.Series:

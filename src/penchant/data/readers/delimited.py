@@ -135,7 +135,8 @@ def _parse_leniently(text: str, layout: Layout, first_line: int, longest: int = 
     table: list[str] = []
     for line, cells in _records(text.split("\n")[:-1], layout.separator, longest, keep_spaces=layout.spills):
         if len(cells) > width and any(map(str.strip, cells[width:])):
-            if not layout.spills:
+            # A comma in an earlier cell pushes the rest of that cell, space and all, into the last column.
+            if not layout.spills or (cells[width - 1].startswith(" ") and not cells[1].startswith(" ")):
                 raise DataError(
                     f"{layout.source}, line {first_line + line:,} has {len(cells)} fields, where the table has "
                     f"{width}. Put quotes round any value that holds the separator, and close every quote."
