@@ -145,6 +145,12 @@ def test_explanations_add_up_to_the_list_score(name):
             assert abs(parts.filter(part="remainder")["contribution"].sum()) < 0.01
 
 
+def test_an_audience_has_the_scores_of_its_users_lists(name):
+    for model in variants(name):
+        for row in model.audience(3, 4).iter_rows(named=True):
+            assert row["score"] == pytest.approx(model.recommend(row["user"], allow=[3])["score"][0], 1e-3, 1e-4)
+
+
 def test_folding_in_is_nearly_as_good_as_training(name):
     for model in variants(name):
         guests = model.fold_in(model.data)

@@ -98,9 +98,22 @@ class Sparse(Record):
         )
 
     def with_rows(self, rows: Array, replacements: "Sparse") -> Self:
-        sources = np.arange(self.shape[0])
-        sources[rows] = self.shape[0] + np.arange(len(rows))
-        return self.stacked(replacements).take(sources)
+        """The runs between the replaced rows are copied whole."""
+        counts = self.counts.copy()
+        counts[rows] = replacements.counts
+        pieces: list[tuple[Sparse, int, int]] = []
+        kept_from = 0
+        for row, place in sorted({row: place for place, row in enumerate(rows.tolist())}.items()):
+            pieces += [(self, kept_from, row), (replacements, place, place + 1)]
+            kept_from = row + 1
+        pieces.append((self, kept_from, self.shape[0]))
+        runs = [(part, slice(part.starts[first], part.starts[last])) for part, first, last in pieces]
+        return type(self)(
+            starts_from(counts),
+            np.concatenate([part.columns[entries] for part, entries in runs]),
+            np.concatenate([part.values[entries] for part, entries in runs]),
+            max(self.width, replacements.width),
+        )
 
     def beside(self, other: "Sparse") -> Self:
         """Each row followed by the same row of another matrix."""
@@ -132,6 +145,16 @@ class Sparse(Record):
         product = np.zeros((self.shape[0], right.width), np.float32)
         add_weighted_rows(*self.arrays, *right.arrays, product)
         return product
+
+    def times_at(self, right_by_column: "Sparse", rows: Longs, columns: Array) -> Floats:
+        """Some cells of the product with another sparse matrix, whose transpose is given."""
+        from penchant.kernels.sparse import multiply_at_cells
+
+        order, (in_order, found) = np.argsort(columns), np.empty((2, len(rows)), np.float32)
+        cells = rows[order], columns[order].astype(np.int32)
+        multiply_at_cells(*self.arrays, *right_by_column.arrays, *cells, np.zeros(self.width, np.float32), in_order)
+        found[order] = in_order
+        return found
 
     def sizes(self) -> dict[str, int]:
         return {"width": self.width}

@@ -47,10 +47,12 @@ def test_sparse_operations_agree_with_scipy():
     np.testing.assert_array_equal(columns.to_scipy().toarray(), dense.T)
     assert columns.to_scipy().has_sorted_indices
     np.testing.assert_allclose(columns.take(np.array([5, 2])).times(rows), dense.T[[5, 2]] @ dense)
-    dense[[4, 1]] = dense[[7, 8]]
-    np.testing.assert_array_equal(
-        rows.with_rows(np.array([4, 1]), rows.take(np.array([7, 8]))).to_scipy().toarray(), dense
-    )
+    cells = tuple(np.random.default_rng(0).integers(120, size=(2, 500)))
+    np.testing.assert_allclose(columns.times_at(columns, *cells), (dense.T @ dense)[cells])
+    for replaced, sources in ([4, 1], [7, 8]), ([2999, 0, 1, 0], [3, 4, 5, 6]), ([], []):
+        expected, new = dense.copy(), rows.take(np.array(sources, int))
+        expected[replaced] = dense[sources]
+        np.testing.assert_array_equal(rows.with_rows(np.array(replaced, int), new).to_scipy().toarray(), expected)
 
 
 def test_biases_reach_the_penalised_least_squares_solution():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from penchant.arrays import Floats, Indices, Longs
+from penchant.arrays import Codes, Floats, Indices, Longs
 from penchant.kernels.jit import kernel
 
 
@@ -42,3 +42,24 @@ def add_weighted_rows(
             middle, weight = columns[entry], values[entry]
             for other in range(np.uint64(right_starts[middle]), np.uint64(right_starts[middle + 1])):
                 product[row, right_columns[other]] += weight * right_values[other]
+
+
+@kernel
+def multiply_at_cells(
+    starts: Longs, columns: Indices, values: Floats, right_starts: Longs, right_rows: Indices, right_values: Floats,
+    cell_rows: Longs, cell_columns: Codes, column: Floats, found: Floats,
+) -> None:  # fmt: skip
+    """Cells, grouped by column, of a product whose right side is stored by column. `column` is zeros to work in."""
+    first = 0
+    while first < len(found):
+        wanted = cell_columns[first]
+        for entry in range(right_starts[wanted], right_starts[wanted + 1]):
+            column[right_rows[entry]] += right_values[entry]
+        while first < len(found) and cell_columns[first] == wanted:
+            total = np.float32(0)
+            for entry in range(np.uint64(starts[cell_rows[first]]), np.uint64(starts[cell_rows[first] + 1])):
+                total += values[entry] * column[columns[entry]]
+            found[first] = total
+            first += 1
+        for entry in range(right_starts[wanted], right_starts[wanted + 1]):
+            column[right_rows[entry]] = 0

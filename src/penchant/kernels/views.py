@@ -26,3 +26,15 @@ def score_views(
                 store(sums, (targets[entry], 0), load(sums, (targets[entry], 0)) + weights[entry] * view)
         for place in range(candidates.shape[1]):
             store(scores, (user, place, 0), load(sums, (candidates[user, place], 0)))
+
+
+@kernel
+def sum_views(starts: Longs, items: Indices, views: Floats, chosen: Longs, item_values: Floats, sums: Floats) -> None:
+    """`sums[user, place]` is the sum of the user's items' values, each times its weight in the view `chosen[place]`."""
+    for user in range(len(sums)):
+        for place in range(len(chosen)):
+            for lane in range(0, item_values.shape[1], LANES):
+                total = splat(0)
+                for row in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+                    total += views[row, chosen[place]] * load(item_values, (items[row], lane))
+                store(sums, (user, place, lane), total)

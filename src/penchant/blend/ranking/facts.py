@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import Codes, Floats, Longs
+from penchant.arrays import Codes, Floats, Longs, in_lanes
 from penchant.blend.panel import raters_of
 from penchant.blend.ranking.views import LIKED, RECENT, Views, view_count
 from penchant.data.interactions import Interactions
@@ -47,7 +47,8 @@ class Facts(Scorer):
     def features(self, views: Views, candidates: Codes) -> list[Floats]:
         """The candidates' facts, their means over the user's own items, and how popular each was in the user's day."""
         tastes = [LIKED] if views.last_times is None else [LIKED, RECENT]
-        means = views.sums(self.table, tastes) / (views.totals[:, tastes, None] + np.float32(1e-6))
+        sums = views.sums(self._table_in_lanes, tastes)[:, :, : self.table.shape[1]]
+        means = sums / (views.totals[:, tastes, None] + np.float32(1e-6))
         sizes = np.log1p(views.totals[:, None, : view_count(self.data)])
         parts = [self.table.take(candidates, axis=0), means.reshape(len(means), 1, -1), sizes]
         if views.last_times is not None:
@@ -69,6 +70,10 @@ class Facts(Scorer):
     def check(self) -> None:
         super().check()
         expect(self.era_rows.shape[1] == len(self.era_ends) + 1, "the eras are uneven")
+
+    @derived
+    def _table_in_lanes(self) -> Floats:
+        return in_lanes(self.table)
 
     @derived
     def _rows_before(self) -> Floats:

@@ -1,7 +1,8 @@
 """The members together: they retrieve candidates, and each has its say on them as features for the ranker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -72,6 +73,16 @@ class Panel(Scorer):
                 parts.append(np.array([each.contributions for each in member.explain(user, items)])[:, :, None])
                 parts.append(cosines[:, :, None] * (views.weights[:, chosen] / _sizes(views, chosen)))
         return np.concatenate(parts, axis=2, dtype=np.float32)
+
+    def narrowed_to(self, item: int) -> Self:
+        """A panel that gives the same features for this item, and wastes no time on weights towards others."""
+        members = (
+            replace(each, weights=each.weights.keep(each.weights.columns == item))
+            if isinstance(each, WeightScorer)
+            else each
+            for each in self.members
+        )
+        return replace(self, members=tuple(members))
 
     @derived
     def places(self) -> list[slice]:

@@ -1,6 +1,6 @@
 """Lists in two steps: the members retrieve candidates, and a network orders them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,9 @@ class RankingHead(Scorer):
         found = np.empty(len(pairs), np.float32)
         found[order] = scores.ravel()[cells]
         return found
+
+    def list_scores(self, users: Codes, item: int) -> Floats:
+        return replace(self, panel=self.panel.narrowed_to(item)).predict_known(Pairs.grid(users, np.array([item])))
 
     def predict_unknown(self, pairs: Pairs) -> Floats:
         """The logarithm of the item's popularity, which is on the scale of the other scores and below most."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from penchant.arrays import LANES, Array, Floats, Longs, gather_runs
 from penchant.data.interactions import Interactions
+from penchant.kernels.views import sum_views
 from penchant.models.ranking.preference import Preference, later_rows
 from penchant.sparse import Sparse
 
@@ -62,12 +63,9 @@ class Views:
         return cls(own, weights, _each(np.add, weights, own), last_times)
 
     def sums(self, item_values: Floats, views: list[int]) -> Floats:
-        """For each user and each of these views, the weighted sum of their items' rows of a matrix."""
-        sums = np.empty((self.rows.shape[0], len(views), item_values.shape[1]), np.float32)
-        weights, items, starts = self.weights[:, views].T, self.rows.columns, self.rows.starts.tolist()
-        for user, total in enumerate(sums):
-            own = slice(starts[user], starts[user + 1])
-            np.matmul(weights[:, own], item_values.take(items[own], axis=0), out=total)
+        """For each user and each of these views, the weighted sum of their items' rows, which are whole lanes."""
+        sums = np.zeros((self.rows.shape[0], len(views), item_values.shape[1]), np.float32)
+        sum_views(self.rows.starts, self.rows.columns, self.weights, np.array(views), item_values, sums)
         return sums
 
 

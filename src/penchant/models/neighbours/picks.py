@@ -9,12 +9,12 @@ from penchant.arrays import Array, Codes, Floats
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.generic import Explanation
-from penchant.models.neighbours.comparison import Comparison, Index, row_sums
+from penchant.models.neighbours.comparison import Comparison, Index
 from penchant.models.neighbours.credit import credit_by_overlap, own_places
 from penchant.models.ranking.preference import Preference
 from penchant.models.run import Run
 from penchant.models.scorer import Changes, Scorer, derived
-from penchant.models.shapes.weights import WeightScorer, scores_of_pairs
+from penchant.models.shapes.weights import WeightScorer, products_at
 from penchant.records import expect, sparse
 from penchant.sparse import Sparse
 
@@ -50,14 +50,10 @@ class ItemPicks(WeightScorer):
     """An item's score is its summed similarity to those of its nearest that the user has."""
 
     def similarities(self, item: int) -> Floats:
-        neighbours, weights = self._nearest.row(item)
+        neighbours, weights = self.by_target.row(item)
         similarities = np.full(self.weights.width, -np.inf, np.float32)
         similarities[neighbours] = weights
         return similarities
-
-    @derived
-    def _nearest(self) -> Sparse:
-        return self.weights.transposed()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,11 +74,7 @@ class UserPicks(Scorer):
         return self.pool.take(users).times(self._crowd) + self._tie_breaks
 
     def predict_known(self, pairs: Pairs) -> Floats:
-        return scores_of_pairs(self, pairs)
-
-    def list_scores(self, users: Codes, item: int) -> Floats:
-        pools = self.pool.take(users)
-        return row_sums(pools, pools.values * self._strengths_of(item)[pools.columns]) + self._tie_breaks[item]  # type: ignore[no-any-return]
+        return products_at(pairs, self.pool.take, self.pool.counts, self._crowd_by_item) + self._tie_breaks[pairs.items]
 
     def explain(self, user: int, items: Codes) -> list[Explanation]:
         """Each neighbour's similarity is a sum over the items that the two share, and is credited to those."""

@@ -1,11 +1,12 @@
 """Scores that are a history times sparse weights between items."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from penchant.arrays import Array, Codes, Floats
+from penchant.arrays import Array, Codes, Floats, Longs, starts_from
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import Pairs
 from penchant.models.generic import Explanation, top_by_scores
@@ -13,9 +14,9 @@ from penchant.models.ranking.preference import Preference
 from penchant.models.scorer import Changes, Scorer, derived
 from penchant.records import floats, sparse
 from penchant.sparse import Sparse
-from penchant.threads import over_spans, spans
+from penchant.threads import over_spans, row_spans
 
-_SCORES_AT_ONCE = 1 << 20
+_ENTRIES_AT_ONCE = 1 << 18
 _TIE_BREAK = 1e-6
 _STAND_INS = 10
 _STAND_IN_SHRINKAGE = 3
@@ -37,17 +38,18 @@ def largest_in_rows(weights: Array, count: int) -> tuple[Array, Array, Floats]:
     return *np.divmod(cells, max(weights.shape[1], 1)), weights.ravel()[cells]
 
 
-def scores_of_pairs(scorer: Scorer, pairs: Pairs) -> Floats:
-    """Pairs' scores picked from their users' whole rows, for scorers that find those as fast as single ones."""
+def products_at(pairs: Pairs, rows_of: Callable[[Array], Sparse], sizes: Longs, by_item: Sparse) -> Floats:
+    """The product of each pair's user's row, of about these `sizes`, with its item's."""
     order = np.argsort(pairs.users, kind="stable")
     users, firsts, places = np.unique(pairs.users[order], return_index=True, return_inverse=True)
     firsts, found = np.append(firsts, len(order)), np.empty(len(pairs), np.float32)
 
     def fill(first: int, last: int) -> None:
         asked = slice(firsts[first], firsts[last])
-        found[order[asked]] = scorer.scores(users[first:last])[places[asked] - first, pairs.items[order[asked]]]
+        rows = rows_of(users[first:last])
+        found[order[asked]] = rows.times_at(by_item, places[asked] - first, pairs.items[order[asked]])
 
-    over_spans(fill, spans(len(users), max(1, _SCORES_AT_ONCE // len(scorer.data.items))))
+    over_spans(fill, row_spans(starts_from(sizes[users]), _ENTRIES_AT_ONCE))
     return found
 
 
@@ -78,14 +80,8 @@ class WeightScorer(Scorer):
         return scores
 
     def predict_known(self, pairs: Pairs) -> Floats:
-        return scores_of_pairs(self, pairs)
-
-    def list_scores(self, users: Codes, item: int) -> Floats:
-        column, scores = self._column(item), np.empty(len(users), np.float32)
-        for first, last in spans(len(users), 1 << 12):
-            history = self.history(users[first:last])
-            scores[first:last] = np.bincount(history.rows, history.values * column[history.columns], last - first)
-        return scores + self.item_biases[item]  # type: ignore[no-any-return]
+        products = products_at(pairs, self.history, self.histories.user_counts, self.by_target)
+        return products + self.item_biases[pairs.items]
 
     def explain(self, user: int, items: Codes) -> list[Explanation]:
         history = self.history(np.array([user]))
@@ -149,11 +145,10 @@ class WeightScorer(Scorer):
         shares = likeness[row, place] / likeness.sum(axis=1)[row] * trust
         return Sparse.from_entries(row, best[row, place], shares, (len(new_items), rows.width))
 
-    def _column(self, item: int) -> Floats:
-        entries = np.flatnonzero(self.weights.columns == item)
-        column = np.zeros(self.weights.width, np.float32)
-        column[np.searchsorted(self.weights.starts, entries, side="right") - 1] = self.weights.values[entries]
-        return column
+    @derived
+    def by_target(self) -> Sparse:
+        """Row `i` holds what each item adds to the score of item `i`."""
+        return self.weights.transposed()
 
     @derived
     def _strongest_towards(self) -> Floats:
