@@ -35,7 +35,7 @@ def milliseconds(call, *, repeat=True):
         began = time.perf_counter()
         try:
             call()
-        except (penchant.PenchantError, subprocess.CalledProcessError):
+        except penchant.PenchantError, subprocess.CalledProcessError:
             return None
         times.append(time.perf_counter() - began)
         repeat = repeat and times[0] < 3

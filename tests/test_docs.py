@@ -9,6 +9,7 @@ import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
@@ -109,7 +110,7 @@ def test_examples_run(page, shell):
         if language == "python":
             exec(compile(block, page.name, "exec"), namespace)
         for line in command_lines(block) if language == "sh" else ():
-            if not NOT_RUN.search(line):
+            if not NOT_RUN.search(line) and ("--cluster" not in line or find_spec("ray")):
                 shell.run(line)
 
 

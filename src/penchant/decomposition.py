@@ -199,7 +199,7 @@ def _as_matrix(given: Any) -> Any:
         if matrix.dtype.kind == "c":
             raise TypeError(matrix.dtype)
         matrix = matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError("The matrix must hold real numbers only, and as many in each row.") from None
     if is_sparse and not matrix.has_canonical_format:
         matrix = matrix.copy()

@@ -66,7 +66,7 @@ class Record:
     """A frozen dataclass that can be saved. Its fields hold plain values, arrays, Polars data or other records."""
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
-    classes: ClassVar[dict[str, type["Record"]]] = {}
+    classes: ClassVar[dict[str, type[Record]]] = {}
 
     def __init_subclass__(cls) -> None:
         taken = Record.classes.get(cls.tag(), cls)

@@ -1,14 +1,13 @@
 """Model names and the classes behind them. Nothing is imported until it is asked for."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from penchant.errors import SettingError, did_you_mean
 
 if TYPE_CHECKING:
     from penchant.models.model import Model
 
-M = TypeVar("M", bound="type[Model]")
 
 DEFAULT_MODEL = "auto"
 ENTRY_POINT_GROUP = "penchant.models"
@@ -42,10 +41,10 @@ BUILT_IN = {
     "auto": "blend.auto:Auto",
 }
 
-_registered: "dict[str, type[Model]]" = {}
+_registered: dict[str, type[Model]] = {}
 
 
-def register(model_class: M) -> M:
+def register[M: type[Model]](model_class: M) -> M:
     """Make your own model known by its `name`, to `penchant.model` and `penchant.load`. Works as a decorator."""
     if model_class.name in BUILT_IN:
         raise SettingError(f"{model_class.name!r} is the name of a built-in model. Give yours another name.")
@@ -57,7 +56,7 @@ def model_names() -> list[str]:
     return list(dict.fromkeys([*BUILT_IN, *_registered, *_entry_points().names]))
 
 
-def model_class(name: str) -> "type[Model]":
+def model_class(name: str) -> type[Model]:
     found: type[Model]
     if name in BUILT_IN:
         module, _, attribute = BUILT_IN[name].partition(":")

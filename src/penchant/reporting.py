@@ -4,9 +4,8 @@ import logging
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 Advance = Callable[[float], None]
 Display = Callable[[str, float | None], AbstractContextManager[Advance]]
 
@@ -60,7 +59,7 @@ def progress(label: str, total: float | None = None) -> AbstractContextManager[A
     return display(label, total) if display else nullcontext(lambda _amount: None)
 
 
-def tracked(steps: Collection[T], label: str) -> Iterator[T]:
+def tracked[T](steps: Collection[T], label: str) -> Iterator[T]:
     """The steps, with a bar that advances after each."""
     with progress(label, len(steps)) as advance:
         for step in steps:

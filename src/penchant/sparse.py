@@ -88,7 +88,7 @@ class Sparse(Record):
         starts = np.pad(self.starts, (0, height - self.shape[0]), mode="edge")
         return type(self)(starts, self.columns, self.values, width)
 
-    def stacked(self, *below: "Sparse") -> Self:
+    def stacked(self, *below: Sparse) -> Self:
         parts: list[Sparse] = [self, *below]
         return type(self)(
             starts_from(np.concatenate([part.counts for part in parts])),
@@ -97,7 +97,7 @@ class Sparse(Record):
             max(part.width for part in parts),
         )
 
-    def with_rows(self, rows: Array, replacements: "Sparse") -> Self:
+    def with_rows(self, rows: Array, replacements: Sparse) -> Self:
         """The runs between the replaced rows are copied whole."""
         counts = self.counts.copy()
         counts[rows] = replacements.counts
@@ -115,7 +115,7 @@ class Sparse(Record):
             max(self.width, replacements.width),
         )
 
-    def beside(self, other: "Sparse") -> Self:
+    def beside(self, other: Sparse) -> Self:
         """Each row followed by the same row of another matrix."""
         height = self.shape[0]
         woven = self.stacked(other).take(np.arange(2 * height).reshape(2, height).T.ravel())
@@ -138,7 +138,7 @@ class Sparse(Record):
         parallel_map(scatter, range(len(parts)))
         return type(self)(starts, rows, values, self.shape[0])
 
-    def times(self, right: "Sparse") -> Floats:
+    def times(self, right: Sparse) -> Floats:
         """The product with another sparse matrix, dense."""
         from penchant.kernels.sparse import add_weighted_rows
 
@@ -146,7 +146,7 @@ class Sparse(Record):
         add_weighted_rows(*self.arrays, *right.arrays, product)
         return product
 
-    def times_at(self, right_by_column: "Sparse", rows: Longs, columns: Array) -> Floats:
+    def times_at(self, right_by_column: Sparse, rows: Longs, columns: Array) -> Floats:
         """Some cells of the product with another sparse matrix, whose transpose is given."""
         from penchant.kernels.sparse import multiply_at_cells
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from math import gcd
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,8 +22,6 @@ from penchant.files import PathLike, replacing
 from penchant.packing import MODEL_TAG, Packer, Unpacker
 from penchant.records import MalformedRecordError, Record, expect
 from penchant.threads import parallel_map
-
-R = TypeVar("R", bound=Record)
 
 FORMAT_VERSION = 1
 _KEY = "penchant"
@@ -53,7 +51,7 @@ def save(record: Record, path: PathLike, *, holds: str, elsewhere: dict[str, Any
         raise PenchantError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def load(path: PathLike, kind: type[R], *, holds: str, elsewhere: dict[str, Any] | None = None) -> R:
+def load[R: Record](path: PathLike, kind: type[R], *, holds: str, elsewhere: dict[str, Any] | None = None) -> R:
     """Read what `save` wrote. Every byte is checksummed and every record checked first."""
     try:
         with Path(path).expanduser().open("rb") as file:

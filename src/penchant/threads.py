@@ -9,15 +9,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, lru_cache
 from itertools import count, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from penchant.arrays import Longs
 from penchant.errors import SettingError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -50,7 +47,7 @@ def threaded_blas() -> Iterator[None]:
         yield
 
 
-def parallel_map(work: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+def parallel_map[T, R](work: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
     """Results in the order of the tasks. Work that nests inside a task stays on that task's thread."""
     helpers = min(thread_count(), len(tasks)) - 1 if len(tasks) > 1 else 0
     if helpers < 1:
@@ -92,7 +89,7 @@ def row_spans(starts: Longs, entries: int = 1 << 16) -> list[tuple[int, int]]:
     return list(pairwise(sorted({0, *cuts.tolist(), rows})))
 
 
-def over_spans(kernel: Callable[..., R], ranges: Sequence[tuple[int, int]], *arguments: Any) -> list[R]:
+def over_spans[R](kernel: Callable[..., R], ranges: Sequence[tuple[int, int]], *arguments: Any) -> list[R]:
     """Call `kernel(first, last, *arguments)` for each range, on all threads."""
     return parallel_map(lambda span: kernel(*span, *arguments), ranges)
 

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import zipfile
+from compression import zstd
 from contextlib import closing
 
 import numpy as np
@@ -51,6 +52,8 @@ FILES = {
     "csv.gz": gzip.compress(CSV),
     "csv.bz2": bz2.compress(CSV),
     "csv.xz": lzma.compress(CSV),
+    "csv.zst": zstd.compress(CSV),
+    "parquet.zst": zstd.compress(written(TABLE.write_parquet)),
     "zip": zipped({"any name.csv": CSV, "__MACOSX/._any name.csv": b"\0"}),
     "dat": NINE.replace(",", "::").replace(" ", "\n").encode(),
     "txt": NINE.replace(" ", "\n").replace(",", "  ").encode(),
@@ -68,7 +71,9 @@ def test_every_kind_of_file_gives_the_same_rows(saved, suffix):
     assert read(io.BytesIO(FILES[suffix])).to_frame().rows() == EXPECTED
 
 
-@pytest.mark.parametrize("suffix", ["csv.gz", "csv.bz2", "csv.xz", "zip", "parquet", "arrow", "xlsx", "json"])
+@pytest.mark.parametrize(
+    "suffix", ["csv.gz", "csv.bz2", "csv.xz", "csv.zst", "zip", "parquet", "arrow", "xlsx", "json"]
+)
 def test_a_file_that_is_cut_short_is_a_plain_error(saved, suffix):
     with pytest.raises(PenchantError, match=r"damaged|not valid JSON"):
         read(saved(FILES[suffix][:-25], f"data.{suffix}"))

@@ -68,7 +68,7 @@ class RatingPanel(Scorer):
     lens_widths: tuple[int, ...]
 
     @staticmethod
-    def of(members: Sequence[Scorer], guides: Sequence[int], units: Units) -> "RatingPanel":
+    def of(members: Sequence[Scorer], guides: Sequence[int], units: Units) -> RatingPanel:
         data, lenses = members[0].data, [_directions(members[guide]) for guide in guides]
         return RatingPanel(
             data=data,

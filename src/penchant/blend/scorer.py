@@ -133,7 +133,7 @@ class BlendScorer(RatingPanel):
                 result[rows] = self._blended(work, pairs.take(rows), self, shape)
         return result
 
-    def _blended(self, work: Work, pairs: Pairs, usual: "BlendScorer | Understudy", shape: tuple[int, ...]) -> Floats:
+    def _blended(self, work: Work, pairs: Pairs, usual: BlendScorer | Understudy, shape: tuple[int, ...]) -> Floats:
         inputs, other = self._with_unrated_placed(pairs, self.inputs(pairs)), self.newcomers
         if other is None or not (is_new := other.takes(pairs, inputs)).any():
             return work(usual.blender, usual.calibration, inputs)

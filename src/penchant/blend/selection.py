@@ -60,7 +60,7 @@ class Trial:
     @classmethod
     def run(
         cls, kinds: Sequence[Kind], inputs: Inputs, targets: Floats, raters: Mask, users: Codes, seed: int
-    ) -> "Trial":
+    ) -> Trial:
         # One user's rows resemble each other, so they stay together: else a blender could learn users by heart.
         distinct, groups = np.unique(users, return_inverse=True)
         groups = groups if len(distinct) >= _FEWEST_USERS else np.arange(len(users))

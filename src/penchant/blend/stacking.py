@@ -1,7 +1,6 @@
 """Stacking: train the members without the probe, fit a blender on the probe, and give the members the probe too."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -26,8 +25,6 @@ from penchant.models.run import Run
 from penchant.models.scorer import Scorer
 from penchant.records import all_finite, stored_fields
 from penchant.reporting import notice, progress
-
-S = TypeVar("S", bound=Scorer)
 
 _MANY_ROWS = 2_000_000
 _FEW_HISTORIES = 0.2
@@ -65,7 +62,7 @@ def train_members(models: tuple[Model, ...], data: Interactions, run: Run, stage
     return members
 
 
-def completed(scorer: S, data: Interactions) -> S:
+def completed[S: Scorer](scorer: S, data: Interactions) -> S:
     """A scorer that was trained without a few of the data's rows, updated with them."""
     touched = np.flatnonzero(data.user_counts != scorer.data.user_counts)
     new_items = np.flatnonzero((data.item_counts > 0) & (scorer.data.item_counts == 0))

@@ -207,14 +207,14 @@ def export(
         notice("The contest is still open, so these are quiz scores. Test scores come after the close.")
 
 
-def _own(folder: Path) -> "Contest":
+def _own(folder: Path) -> Contest:
     require_contest()
     from penchant.contest.contest import Contest
 
     return Contest(folder)
 
 
-def _reached(place: str) -> "Contest | RemoteContest":
+def _reached(place: str) -> Contest | RemoteContest:
     if place.lower().startswith(("http://", "https://")):
         require_contest()
         from penchant.contest.client import RemoteContest

@@ -48,7 +48,7 @@ class Reader:
     options: dict[str, Any]
     """The options that were typed, as keywords for `penchant.read`."""
 
-    def __call__(self, source: str, /, **defaults: Any) -> "Interactions":
+    def __call__(self, source: str, /, **defaults: Any) -> Interactions:
         """Read a source with the options that were typed, and these for any that were not."""
         from penchant.data.read import read
 

@@ -91,7 +91,7 @@ def decompose(
     emit_facts(facts, format, output)
 
 
-def _labelled(corner: str, rows: list[str], columns: list[str], values: "Array") -> "pl.DataFrame":
+def _labelled(corner: str, rows: list[str], columns: list[str], values: Array) -> pl.DataFrame:
     import polars as pl
 
     from penchant.data.readers.parts import column_names
@@ -100,7 +100,7 @@ def _labelled(corner: str, rows: list[str], columns: list[str], values: "Array")
     return pl.DataFrame(values.round(12) + 0.0, columns, orient="row").insert_column(0, pl.Series(corner, rows))
 
 
-def _aligned(path: Path, matrix: "Matrix") -> tuple[list[str], "Array"]:
+def _aligned(path: Path, matrix: Matrix) -> tuple[list[str], Array]:
     """New rows, with their columns in the matrix's order if they are labelled. One that they lack is zero."""
     import numpy as np
 

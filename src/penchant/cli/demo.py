@@ -63,9 +63,7 @@ def demo(
         serve_demo(model, port=port)
 
 
-def _climb(
-    train: "Interactions", test: "Interactions", seed: int, threads: int | None
-) -> tuple["pl.DataFrame", "Recommender"]:
+def _climb(train: Interactions, test: Interactions, seed: int, threads: int | None) -> tuple[pl.DataFrame, Recommender]:
     """A row for each rung of the ladder, and the model at the top."""
     import polars as pl
 
@@ -79,7 +77,7 @@ def _climb(
     return pl.DataFrame(rungs), fitted
 
 
-def _one_viewer(model: "Recommender") -> tuple[object, "pl.DataFrame", "pl.DataFrame"]:
+def _one_viewer(model: Recommender) -> tuple[object, pl.DataFrame, pl.DataFrame]:
     """Someone with a history of ordinary length who likes most of it, their favourites, and their list."""
     import numpy as np
     import polars as pl

@@ -92,7 +92,7 @@ def evaluate(
         emit(results, format, output)
 
 
-def _named(name: str) -> "Model | Recommender":
+def _named(name: str) -> Model | Recommender:
     from penchant import storage
     from penchant.evaluation.settings_file import read_settings
     from penchant.models.recommender import load
@@ -102,7 +102,7 @@ def _named(name: str) -> "Model | Recommender":
     return load(name) if name.endswith(".penchant") or storage.contents(name) else read_settings(name)
 
 
-def _with_settings(models: "list[Model | Recommender]", settings: dict[str, str]) -> "list[Model | Recommender]":
+def _with_settings(models: list[Model | Recommender], settings: dict[str, str]) -> list[Model | Recommender]:
     """Each setting goes to the models that have it."""
     from penchant.models.model import Model
 

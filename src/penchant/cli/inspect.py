@@ -48,7 +48,7 @@ def inspect(
         remark(_ADVICE)
 
 
-def _model_facts(recommender: "Recommender") -> dict[str, Any]:
+def _model_facts(recommender: Recommender) -> dict[str, Any]:
     from penchant.models.settings import settings_of
 
     model = recommender.model

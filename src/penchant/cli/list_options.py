@@ -25,7 +25,7 @@ Repeats = Annotated[bool, typer.Option("--repeats", help="Include what was alrea
 
 
 def item_filters(
-    data: "Interactions",
+    data: Interactions,
     allow: list[str] | None,
     deny: list[str] | None,
     where: list[str] | None,
@@ -45,7 +45,7 @@ def item_filters(
     }
 
 
-def _checked(ids: set[str], option: str, data: "Interactions") -> set[str]:
+def _checked(ids: set[str], option: str, data: Interactions) -> set[str]:
     """Titles, or the ids of another system, must not pass for a filter that works."""
     known = [data.items, *([data.catalogue.ids] if data.catalogue else [])]
     if ids and not any(each.position(item) >= 0 for each in known for item in ids):

@@ -44,7 +44,7 @@ def parse_settings(assignments: list[str] | None) -> dict[str, str]:
     return settings
 
 
-def executor_at(address: str | None) -> "AbstractContextManager[Workers]":
+def executor_at(address: str | None) -> AbstractContextManager[Workers]:
     if address is None:
         from penchant.models.workers import HERE
 
@@ -54,7 +54,7 @@ def executor_at(address: str | None) -> "AbstractContextManager[Workers]":
     return Cluster(address)
 
 
-def load_model(path: Path) -> "Recommender":
+def load_model(path: Path) -> Recommender:
     from penchant.models.recommender import load
 
     return load(path)

@@ -45,7 +45,7 @@ def predict(
         emit(predictions, format, output)
 
 
-def _write_prize_file(predictions: "pl.DataFrame", output: Path | None) -> None:
+def _write_prize_file(predictions: pl.DataFrame, output: Path | None) -> None:
     from penchant.contest.prize_text import prize_text
 
     if not predictions["item"].cast(str).str.contains("^[0-9]+$").fill_null(False).all():

@@ -170,7 +170,7 @@ def coordinates(index: IndexFile, format: Format = None, output: Output = None) 
     _emit(_load(index).coordinates(), format, output)
 
 
-def _load(path: Path) -> "TextIndex":
+def _load(path: Path) -> TextIndex:
     from penchant.text import load
 
     return load(path)
@@ -184,12 +184,12 @@ def _check_apart(documents: str, output: Path) -> None:
         raise SettingError(f"-o would replace one of the documents, {output}. Name another file.")
 
 
-def _save(built: "TextIndex", output: Path) -> None:
+def _save(built: TextIndex, output: Path) -> None:
     built.save(output)
     remark(f"Wrote {output}: {repr(built).removeprefix('<TextIndex: ').removesuffix('>')}.")
 
 
-def _emit(frame: "pl.DataFrame", format: "FormatName | None", output: Path | None) -> None:
+def _emit(frame: pl.DataFrame, format: FormatName | None, output: Path | None) -> None:
     from penchant.cli.output import emit
 
     emit(frame, format, output)

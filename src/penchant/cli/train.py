@@ -78,7 +78,7 @@ def train(
     remark(f"Trained {chosen.label} in {seconds:.1f} s and saved it as {output}.")
 
 
-def _chosen(name: str | None, settings: dict[str, str], file: Path | None) -> "Model":
+def _chosen(name: str | None, settings: dict[str, str], file: Path | None) -> Model:
     if file is None:
         return registry.model(name or registry.DEFAULT_MODEL, **settings)
     from penchant.evaluation.settings_file import read_settings

@@ -17,7 +17,7 @@ Feedback = Annotated[
 ]
 
 
-def with_feedback(data: "Interactions", store: str | None) -> tuple["Interactions", dict[str, Any]]:
+def with_feedback(data: Interactions, store: str | None) -> tuple[Interactions, dict[str, Any]]:
     """The data as `--feedback` changes it, and the marks that a model trained on it must carry."""
     if store is None:
         return data, {}

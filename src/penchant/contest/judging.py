@@ -26,7 +26,7 @@ class Judging:
         try:
             with (private / _FILE).open("rb") as stream:
                 rows = pl.read_csv(stream, schema=_SCHEMA)
-        except (OSError, pl.exceptions.PolarsError):
+        except OSError, pl.exceptions.PolarsError:
             rows = pl.DataFrame(schema=_SCHEMA)
         if rows["set"].n_unique() < 2 or any(column.has_nulls() for column in rows):
             raise DamagedFileError(f"The contest's {_FILE} is missing or damaged. Restore it from a copy.")

@@ -75,7 +75,7 @@ def parse_deadline(text: str) -> float | None:
         is_date = len(text) <= len("2030-05-31")
         moment = datetime.combine(date.fromisoformat(text), time(23, 59, 59)) if is_date else _moment(text)
         return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).timestamp()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise SettingError(f"--deadline takes 2030-05-31, 2030-05-31T17:00+02:00 or none, not {text!r}.") from None
 
 

@@ -27,7 +27,7 @@ class Catalogue(Record):
         """A row for each of these ids, in their order, with nulls where the catalogue has none."""
         return ids.text.to_frame("id").join(self.table, on="id", how="left", maintain_order="left").rechunk()
 
-    def overlaid(self, newer: "Catalogue | None") -> "Catalogue":
+    def overlaid(self, newer: Catalogue | None) -> Catalogue:
         """This catalogue with another's rows and values taking precedence."""
         if newer is None:
             return self

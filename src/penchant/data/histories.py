@@ -44,7 +44,7 @@ def _exact_lines(source: Any, data: Interactions) -> Lines | None:
     if isinstance(source, Mapping):
         try:
             values = np.fromiter(source.values(), np.float64, len(items))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return None
         low, high = data.scale if data.kind == "ratings" else (-1e30, 1e30)
         if not low <= values.min() <= values.max() <= high or any(mark in values for mark in data.unrated_marks):
@@ -74,7 +74,7 @@ def _liked(data: Interactions) -> float:
     return data.scale[1] if data.kind == "ratings" else 1.0
 
 
-def _items(own: "OwnList", data: Interactions) -> Codes:
+def _items(own: OwnList, data: Interactions) -> Codes:
     """Each row's item, or -1."""
     titles = titles_of(data)
     if _has_foreign_ids(own, titles):
@@ -108,7 +108,7 @@ def _items(own: "OwnList", data: Interactions) -> Codes:
     return items
 
 
-def _has_foreign_ids(own: "OwnList", titles: Titles) -> bool:
+def _has_foreign_ids(own: OwnList, titles: Titles) -> bool:
     """Whether its titles mostly name other items than its ids do, as in an export from another site."""
     if not {"item", "title"} <= set(own.rows.columns):
         return False
@@ -138,7 +138,7 @@ def _missed(row: dict[str, Any], found: list[int], titles: Titles, suggest: bool
     return f"{shown} [{' or '.join(map(titles.name, near))}?]" if near else shown
 
 
-def _ratings(own: "OwnList", data: Interactions) -> Doubles:
+def _ratings(own: OwnList, data: Interactions) -> Doubles:
     """On the model's scale, with NaN for what was seen and not rated."""
     if "value" not in own.rows.columns:
         return np.full(len(own.rows), _liked(data))
@@ -178,7 +178,7 @@ def _evident_top(values: Doubles, high: float) -> float | None:
     return None
 
 
-def _counts(own: "OwnList") -> Doubles:
+def _counts(own: OwnList) -> Doubles:
     """A poor rating is no purchase: it counts as seen, and not as liked."""
     if "value" not in own.rows.columns:
         return np.ones(len(own.rows))

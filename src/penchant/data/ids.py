@@ -110,7 +110,7 @@ class Ids(Record):
     def take(self, positions: Array) -> Self:
         return type(self)(self.values.gather(positions))
 
-    def extended(self, other: "Ids") -> tuple[Self, Codes]:
+    def extended(self, other: Ids) -> tuple[Self, Codes]:
         """These ids followed by the other's new ones, and where each of the other's then stands."""
         positions = self.find(other.text)
         is_new = positions < 0

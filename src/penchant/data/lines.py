@@ -44,7 +44,7 @@ class Lines(Record):
         is_long = not isinstance(chosen, slice) and len(chosen) > _WORTH_THREADS
         return type(self)(*(parallel_map(taken, self.columns) if is_long else map(taken, self.columns)))
 
-    def of_users(self, users: Array, everyone: int) -> "Lines":
+    def of_users(self, users: Array, everyone: int) -> Lines:
         """The lines of these among so many users, who become users 0, 1, 2 and so on."""
         if len(users) == 1:
             own = self.take(np.flatnonzero(self.users == users[0]))
@@ -60,14 +60,14 @@ class Lines(Record):
                     release(column)
         return concatenated(found)
 
-    def followed_by(self, later: "Lines") -> "Lines":
+    def followed_by(self, later: Lines) -> Lines:
         """Both sets of lines. Later lines that have no times count as happening at the last time seen."""
         times = None
         if self.times is not None:
             times = np.full(len(later), self.times.max(initial=0)) if later.times is None else later.times
         return concatenated([self, replace(later, times=times)])
 
-    def merged(self, kind: Kind) -> "Lines":
+    def merged(self, kind: Kind) -> Lines:
         """One line per known user and item, sorted by both. The latest rating stands; counts add up."""
         lines = self if self.users.min(initial=0) >= 0 else self.take(self.users >= 0)
         lines = Lines(lines.users, lines.items, lines.values, lines.times)
@@ -81,13 +81,13 @@ class Lines(Record):
         firsts = np.flatnonzero(is_first)
         return lines._latest_rated(firsts) if kind == "ratings" else lines._added_up(firsts)
 
-    def _latest_rated(self, firsts: Longs) -> "Lines":
+    def _latest_rated(self, firsts: Longs) -> Lines:
         times = np.zeros(len(self), np.int64) if self.times is None else self.times
         recency = np.where(np.isnan(self.values), NO_TIME, times)
         latest = np.repeat(np.maximum.reduceat(recency, firsts), np.diff(firsts, append=len(self)))
         return self.take(np.maximum.reduceat(np.where(recency == latest, np.arange(len(self)), -1), firsts))
 
-    def _added_up(self, firsts: Longs) -> "Lines":
+    def _added_up(self, firsts: Longs) -> Lines:
         times = self.times
         if times is not None:
             # A return does not make a purchase more recent.

@@ -21,7 +21,7 @@ IMDB_ID = re.compile(r"tt(\d{5,10})")
 _BARE_YEAR = re.compile(r"(.*[^\s,])[\s,]+((?:18|19|20)\d\d)")
 _MOST_COMPARED = 200
 
-_indexes: "WeakKeyDictionary[Interactions, Titles]" = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[Interactions, Titles] = WeakKeyDictionary()
 
 
 def find_item(data: Interactions, wanted: object, *, listed: bool = False) -> int:
@@ -68,7 +68,7 @@ def with_catalogue(data: Interactions) -> Interactions:
     return data if data.catalogue is None else with_items(data, data.catalogue.ids)
 
 
-def titles_of(data: Interactions) -> "Titles":
+def titles_of(data: Interactions) -> Titles:
     if data not in _indexes:
         _indexes[data] = Titles(with_catalogue(data))
     return _indexes[data]

@@ -32,7 +32,7 @@ class HeldOut:
     given: Interactions | None = None
 
     @classmethod
-    def given_k(cls, people: Interactions, k: int, rng: np.random.Generator) -> "HeldOut":
+    def given_k(cls, people: Interactions, k: int, rng: np.random.Generator) -> HeldOut:
         """`k` of each person's rows, at random, are shown."""
         users, hidden = people.user_codes, np.zeros(len(people), bool)
         hidden[np.lexsort((rng.random(len(people)), users))] = places_in_runs(users) >= k

@@ -50,7 +50,7 @@ class _Truth:
     def per_user(self, amounts: Array) -> Array:
         return np.bincount(self.owners, amounts, len(self.users))
 
-    def of_users(self, chosen: Mask) -> "_Truth":
+    def of_users(self, chosen: Mask) -> _Truth:
         rows, places = chosen[self.owners], np.cumsum(chosen) - 1
         owners = places[self.owners[rows]]
         return _Truth(self.users[chosen], self.groups[chosen], owners, self.items[rows], self.values[rows])

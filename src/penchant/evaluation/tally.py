@@ -30,7 +30,7 @@ class Tally:
         self.totals += np.bincount(groups, np.asarray(totals, np.float64), GROUPS)
         self.weights += np.bincount(groups, weights, GROUPS)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(self.totals + other.totals, self.weights + other.weights)
 
     @property
@@ -46,7 +46,7 @@ class Tally:
         low, high = np.quantile(totals / weights, [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2])
         return float(low), float(high)
 
-    def p_value(self, other: "Tally") -> float:
+    def p_value(self, other: Tally) -> float:
         """How often swapping two models' results for random users gives a gap as wide as the one seen."""
         gaps = (self.totals - other.totals)[self.weights > 0]
         swapped = generator(0, GROUPS, 1).choice(np.array([-1, 1], np.int8), (_RESAMPLES, len(gaps))) @ gaps

@@ -106,7 +106,7 @@ class Journal:
             stored = json.loads(path.read_bytes())
             results = {key: Result(**each) for key, each in stored["results"].items()}
             is_journal, task = stored["format"] == _JOURNAL, stored["task"]
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except ValueError, KeyError, TypeError, AttributeError:
             is_journal = False
         if not is_journal:
             raise PenchantError(f"{path} is not a tuning journal that this version can read. Move it, or name another.")

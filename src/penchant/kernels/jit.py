@@ -4,13 +4,11 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from penchant.kernels.cache import KernelCache
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered, but NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
@@ -20,7 +18,7 @@ _SHARED_SOURCES = ("jit.py", "lanes.py", "random.py", "shortlist.py")
 _SHARED_DIGEST = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED_SOURCES))
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first call, without the GIL, and keep the result on disk."""
     function.__qualname__ += f"_{_SHARED_DIGEST:08x}"
     compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
@@ -30,7 +28,7 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A step that only kernels call, and that costs them no call."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, numba.njit(**options, **_OPTIONS)(function))

@@ -83,7 +83,7 @@ class Form(NamedTuple):
     by_day: tuple[int, ...]
 
     @classmethod
-    def of(cls, users: Users, windows: Windows) -> "Form":
+    def of(cls, users: Users, windows: Windows) -> Form:
         sizes = windows.slots.shape[1], users.drifts.shape[1] > 0, windows.vectors.shape[1] > 0
         return cls(*((0,) * size for size in sizes))
 

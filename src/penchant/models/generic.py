@@ -53,7 +53,7 @@ def top_by_scores(
     return best, best_scores
 
 
-def explain_by_leaving_out(scorer: "Scorer", user: int, items: Codes) -> list[Explanation]:
+def explain_by_leaving_out(scorer: Scorer, user: int, items: Codes) -> list[Explanation]:
     """How far each score falls when one of the user's items is taken away. An approximation: parts interact."""
     history = scorer.histories.take_users(np.array([user]))
     rows = replace(history, log=None).lines()
@@ -75,7 +75,7 @@ def explain_by_leaving_out(scorer: "Scorer", user: int, items: Codes) -> list[Ex
     ]
 
 
-def similarities_in_data(scorer: "Scorer", item: int) -> Floats:
+def similarities_in_data(scorer: Scorer, item: int) -> Floats:
     """The cosine between items' columns, of residuals for ratings, shrunk where they share few users."""
     data = scorer.data
     if data not in _columns and data.kind == "ratings":
@@ -89,7 +89,7 @@ def similarities_in_data(scorer: "Scorer", item: int) -> Floats:
     return np.where(shared > 0, cosines * shared / (shared + _SIMILARITY_SHRINKAGE), np.float32(-np.inf))
 
 
-def _most_telling(scorer: "Scorer", history: Sparse) -> Array:
+def _most_telling(scorer: Scorer, history: Sparse) -> Array:
     """The rows worth trying when there are too many: the ratings that depart most from their items' usual ones."""
     if len(history.columns) <= _MOST_LEFT_OUT:
         return np.arange(len(history.columns))

@@ -55,7 +55,7 @@ class NewItems:
         allowed[item] = False
         return results.ranked_frame(self.data, *best_of(scores, n, allowed))
 
-    def slots(self, count: int, n: int, allow: Items | None, deny: Items | None, where: Where | None) -> "Slots":
+    def slots(self, count: int, n: int, allow: Items | None, deny: Items | None, where: Where | None) -> Slots:
         check_length(n)
         if not isinstance(count, int | np.integer) or not 0 <= count <= n:
             raise SettingError(f"new_items must be a whole number from 0 to n, which is {n}, not {count!r}.")

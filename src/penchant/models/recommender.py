@@ -208,18 +208,18 @@ class Recommender(Record):
         best = audience_for(self.scorer, self._placed(item), n, repeats=repeats)
         return results.ranked_users_frame(self.scorer.histories.users, *best)
 
-    def for_history(self, history: Any) -> "Recommender":
+    def for_history(self, history: Any) -> Recommender:
         """A recommender whose only user is the person with this history: items and ratings, a list, or a file."""
         from penchant.data.histories import read_history
 
         return replace(self, scorer=self.scorer.fold_in(read_history(history, self.data)))
 
-    def fold_in(self, people: Any, *, add_known: bool = False) -> "Recommender":
+    def fold_in(self, people: Any, *, add_known: bool = False) -> Recommender:
         """A recommender for just the users in this data, without training. `add_known` adds what it has of them."""
         histories = histories_among(self.data, self._like_data(people), add_known=add_known)
         return replace(self, scorer=self.scorer.fold_in(histories))
 
-    def update(self, new: Any, *, threads: int | None = None) -> "Recommender":
+    def update(self, new: Any, *, threads: int | None = None) -> Recommender:
         """A recommender that has these rows too. Their users and any new items are solved; the rest stays frozen."""
         if self.scorer.guests is not None:
             raise DataError("Update the trained model, not one that was made for folded-in people.")
@@ -255,7 +255,7 @@ class Recommender(Record):
         return Baskets(self.data)
 
     @cached_property
-    def _new_items(self) -> "NewItems":
+    def _new_items(self) -> NewItems:
         from penchant.models.new_items import NewItems
 
         return NewItems.of(self.data)
@@ -309,7 +309,7 @@ class Recommender(Record):
 
     def _allowed_with_slots(
         self, allow: Items | None, deny: Items | None, where: Where | None, n: int, new_items: int
-    ) -> tuple[Mask, "Slots | None"]:
+    ) -> tuple[Mask, Slots | None]:
         if not new_items:
             return self._allowed(allow, deny, where), None
         slots = self._new_items.slots(new_items, n, allow, deny, where)
@@ -322,14 +322,14 @@ class Recommender(Record):
         return position
 
     def _lists(
-        self, ids: pl.Series, users: Codes, rules: ListRules, slots: "Slots | None", explain: bool
+        self, ids: pl.Series, users: Codes, rules: ListRules, slots: Slots | None, explain: bool
     ) -> pl.DataFrame:
         if slots:
             return slots.lists_frame(self.scorer, ids, users, rules, explain)
         return results.lists_frame(self.scorer, ids, users, make_lists(self.scorer, users, rules), explain=explain)
 
     def _batches(
-        self, ids: pl.Series, users: Codes, rules: ListRules, slots: "Slots | None", explain: bool
+        self, ids: pl.Series, users: Codes, rules: ListRules, slots: Slots | None, explain: bool
     ) -> Iterator[pl.DataFrame]:
         size = max(1, min(_USERS_PER_BATCH, _ROWS_PER_BATCH // min(rules.n, len(rules.allowed))))
         with progress("recommending", len(users)) as advance:

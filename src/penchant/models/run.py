@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from penchant.models.checkpoints import Checkpoints, key_of
 from penchant.models.workers import HERE, Workers
 from penchant.reporting import remark, tracked
 
-T = TypeVar("T")
 Point = dict[str, float]
 _GIB = 1 << 30
 
@@ -61,7 +60,7 @@ class Run:
                 checkpoints.keep(key, {"epochs": epoch + 1, "curve": self.curve, "state": list(state)})
                 kept_at = time.monotonic()
 
-    def once(self, job: str, data: Interactions, train: Callable[[], T], began: float | None = None) -> T:
+    def once[T](self, job: str, data: Interactions, train: Callable[[], T], began: float | None = None) -> T:
         """What `train` makes of the data, or what it made before a kill. `job` must tell it from any other job.
 
         `began` is when the work started, if `train` only waits for it.
@@ -93,7 +92,7 @@ class Run:
         if self.watcher:
             self.watcher(self.curve[-1])
 
-    def child(self, name: str) -> "Run":
+    def child(self, name: str) -> Run:
         """For a model that is trained inside this one."""
         return Run(name, self.seed, checkpoints=self.checkpoints, workers=self.workers, _key=self._next_key(name))
 

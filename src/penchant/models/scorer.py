@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,17 +16,16 @@ from penchant.models.generic import Explanation
 from penchant.records import Layout, Record, expect, layouts, stored_fields
 from penchant.sparse import Sparse
 
-T = TypeVar("T")
 Changes = dict[str, Any]
 
 
-class derived(Generic[T]):
+class derived[T]:
     """Like `cached_property`, for what does not depend on who is scored. Folding in does not compute it again."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute
 
-    def __get__(self, scorer: "Scorer", owner: type | None = None) -> T:
+    def __get__(self, scorer: Scorer, owner: type | None = None) -> T:
         if scorer is None:
             return self
         if self not in scorer._derived:
@@ -112,7 +111,7 @@ class Scorer(Record):
         """Findings to show after training and in `inspect`: plain values and Polars frames, by name."""
         return {}
 
-    def for_lists(self) -> "Scorer":
+    def for_lists(self) -> Scorer:
         """One that makes the same lists, and may fold in sooner because it predicts nothing else."""
         return self
 
@@ -211,7 +210,7 @@ class Scorer(Record):
     def _user_fields(self) -> list[tuple[str, Layout]]:
         return [(name, layout) for name, layout in layouts(type(self)) if layout.axes[:1] == ("users",)]
 
-    def _parts(self, change: Callable[["Scorer"], Any]) -> Changes:
+    def _parts(self, change: Callable[[Scorer], Any]) -> Changes:
         changes: Changes = {}
         for name in stored_fields(type(self)):
             value = getattr(self, name)

@@ -7,12 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeAliasType, get_args, get_origin, get_type_hints
 
 from penchant import registry
 from penchant.errors import SettingError
-
-T = TypeVar("T")
 
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
@@ -48,7 +46,7 @@ class Setting:
             value = _converted(given, self.annotation)
         except SettingError:
             raise
-        except (KeyError, TypeError, ValueError, OverflowError):
+        except KeyError, TypeError, ValueError, OverflowError:
             value = None
         if value is None or (isinstance(value, int | float) and not self._in_bounds(value)):
             raise SettingError(f"{self.name} must be {self.accepts}, not {given!r}.")
@@ -81,7 +79,11 @@ def _declared(model_class: type) -> dict[str, Setting]:
 
 
 def _alternatives(annotation: Any) -> tuple[Any, ...]:
-    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    if isinstance(annotation, TypeAliasType):
+        return _alternatives(annotation.__value__)
+    if isinstance(annotation, UnionType):
+        return tuple(kind for part in get_args(annotation) for kind in _alternatives(part))
+    return (annotation,)
 
 
 def _is_model(kind: Any) -> bool:

@@ -47,7 +47,7 @@ class Factors:
     """The part of the variance that lies along each axis."""
 
     @classmethod
-    def of(cls, model: Recommender, needed: int) -> "Factors":
+    def of(cls, model: Recommender, needed: int) -> Factors:
         if (vectors := model.scorer.vectors()) is None:
             raise NothingToPlotError(f"This {model.model.name} model has no factors. Try svd or implicit-als.")
         counts, users = model.data.item_counts, np.flatnonzero(model.scorer.known_users)

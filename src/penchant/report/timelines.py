@@ -36,7 +36,7 @@ class _Periods:
     totals: Doubles
 
     @classmethod
-    def of(cls, rows: Rows, first: int, last: int, *, dated: bool) -> "_Periods":
+    def of(cls, rows: Rows, first: int, last: int, *, dated: bool) -> _Periods:
         least = (last - first) // _MOST_PERIODS + 1
         usual = [(name, length) for name, length in _PERIODS.items() if dated and length >= least]
         name, length = usual[0] if usual else (f"{least // DAY:,} days" if dated else "period", least)

@@ -7,14 +7,11 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import psutil
 
 from penchant.errors import PenchantError
 from penchant.reporting import notice
-
-T = TypeVar("T")
 
 _PREFIX = "penchant-serve-"
 
@@ -30,7 +27,7 @@ def workspace() -> Iterator[Path]:
         yield Path(folder)
 
 
-class Watched(Generic[T]):
+class Watched[T]:
     """What was loaded from the last good version of a file.
 
     It is loaded from a copy, since writing over a mapped file would crash every process that reads it. Workers that are

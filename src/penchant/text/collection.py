@@ -181,7 +181,7 @@ def _from_counts(source: Any, ids: pl.Series | None, terms: Sequence[str] | None
         matrix = csr_array(
             source if hasattr(source, "tocsr") else np.asarray(source, np.float32), dtype=np.float32, copy=True
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError(
             "With terms, give a matrix of counts: a row for each document, a column for each term."
         ) from None

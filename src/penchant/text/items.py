@@ -18,7 +18,7 @@ from penchant.text.words import Vocabulary
 _SPACE_FACTORS, _FEATURE_FACTORS = 100, 32
 _WORDS_OF_A_DESCRIPTION = 6
 
-_features: "WeakKeyDictionary[Catalogue, Sparse]" = WeakKeyDictionary()
+_features: WeakKeyDictionary[Catalogue, Sparse] = WeakKeyDictionary()
 
 
 def item_space(details: pl.DataFrame) -> Space | None:

@@ -210,7 +210,7 @@ class TextIndex(Record):
             notice(f"The index has no word of {counted(len(blank), 'query', 'queries')}: {'; '.join(blank.head(10))}.")
         return ids, counts
 
-    def _counted(self, collection: "Collection") -> Sparse:
+    def _counted(self, collection: Collection) -> Sparse:
         terms = self.vocabulary.count(collection.words)
         return Sparse.from_scipy(collection.counts.to_scipy() @ terms.to_scipy()) if collection.counts else terms
 

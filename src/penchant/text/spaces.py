@@ -30,7 +30,7 @@ class Space:
     views: tuple[View, ...]
 
     @classmethod
-    def named(cls, name: SpaceName, counts: Sparse, latent: Latent) -> "Space":
+    def named(cls, name: SpaceName, counts: Sparse, latent: Latent) -> Space:
         """`mixed` weighs the latent space and the terms themselves equally, as Hofmann (1999) did."""
         if name == "lsi":
             return cls(counts, (latent.directions,))
@@ -46,7 +46,7 @@ class Space:
         )
 
     @classmethod
-    def of_topics(cls, counts: Sparse, topics: Topics) -> "Space":
+    def of_topics(cls, counts: Sparse, topics: Topics) -> Space:
         return cls(counts, (lambda texts: directions(topics.shares(texts)),))
 
     @cached_property

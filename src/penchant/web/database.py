@@ -107,7 +107,7 @@ class Database:
 def _url_of(location: PathLike, create: bool) -> sa.URL:
     try:
         url = sa.make_url(str(location)) if is_url(location) else sa.URL.create("sqlite", database=str(location))
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise PenchantError("Cannot read the database URL. Write it like postgresql://user@host/name.") from None
     if url.get_backend_name() in ("postgres", "postgresql"):
         require_extra("postgres", "PostgreSQL", "psycopg")

@@ -81,7 +81,7 @@ class RankingNetwork(Record):
         return cls(direct=weights.astype(np.float32), inner=no_units, biases=_zeros(0), outer=_zeros(0))
 
     @classmethod
-    def mean_of(cls, networks: "list[RankingNetwork]") -> Self:
+    def mean_of(cls, networks: list[RankingNetwork]) -> Self:
         """One network whose scores are the mean of theirs."""
         return cls(
             direct=np.mean([each.direct for each in networks], axis=0),

@@ -82,7 +82,7 @@ class Lessons:
         gains = np.where(candidates >= 0, hits_in(candidates, wanted) / ideal_gains(wanted)[:, None], -1)
         return cls(users, candidates, features, gains.astype(np.float32), wanted)
 
-    def followed_by(self, more: "Lessons") -> Self:
+    def followed_by(self, more: Lessons) -> Self:
         names = ("users", "candidates", "features", "gains")
         arrays = {name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in names}
         return type(self)(**arrays, wanted=self.wanted.stacked(more.wanted))

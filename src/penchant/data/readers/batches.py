@@ -20,7 +20,7 @@ class Batch:
     users: Ids
     items: Ids
 
-    def keep(self, wanted: Mask) -> "Batch":
+    def keep(self, wanted: Mask) -> Batch:
         """These lines, and only the ids that they use."""
         if wanted.all():
             return self

@@ -34,7 +34,7 @@ def database_parts(address: str, query: str | None) -> Iterator[Part]:
         raise DataError(f"Reading {source} needs its driver. Install {error.name}.") from error
     except DataError:
         raise
-    except (sqlalchemy.exc.ArgumentError, ValueError):
+    except sqlalchemy.exc.ArgumentError, ValueError:
         raise DataError("Cannot read the database URL. Write it like postgresql://user:password@host/name.") from None
     except sqlalchemy.exc.SQLAlchemyError as error:
         cause = str(getattr(error, "orig", error)).strip().partition("\n")[0].rstrip(".")

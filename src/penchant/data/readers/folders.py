@@ -17,7 +17,7 @@ from penchant.data.readers.streams import File
 from penchant.errors import DataError
 
 SIMULATED_MARKER = "SIMULATED.txt"
-_TABLE = r"\.(csv|tsv|dat|txt|parquet|jsonl|ndjson|json|xlsx|arrow|feather)(\.gz|\.bz2|\.xz)?"
+_TABLE = r"\.(csv|tsv|dat|txt|parquet|jsonl|ndjson|json|xlsx|arrow|feather)(\.gz|\.bz2|\.xz|\.zst)?"
 _ROWS = (
     rf"ratings?{_TABLE}",
     r"u\.data",
@@ -39,7 +39,7 @@ class Folder:
     files: list[File]
 
     @classmethod
-    def at(cls, path: Path) -> "Folder":
+    def at(cls, path: Path) -> Folder:
         found = list(islice(path.rglob("*"), _MOST_FILES + 1))
         if len(found) > _MOST_FILES:
             raise DataError(
@@ -49,7 +49,7 @@ class Folder:
         return cls(str(path), [File.at(each) for each in sorted(wanted)])
 
     @classmethod
-    def zipped(cls, file: File) -> "Folder":
+    def zipped(cls, file: File) -> Folder:
         try:
             with file.open() as stream:
                 archive = zipfile.ZipFile(file.path or io.BytesIO(stream.read()))

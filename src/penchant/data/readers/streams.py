@@ -9,6 +9,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +20,13 @@ from penchant.data.readers import limits
 from penchant.errors import DataError
 
 BLOCK_BYTES = 8 * limits.MIB
-_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -68,7 +75,7 @@ class _Counted(io.RawIOBase):
 
 
 @contextmanager
-def opened(file: File, advance: Callable[[int], None] = lambda _count: None) -> Iterator["io.BufferedReader[Any]"]:
+def opened(file: File, advance: Callable[[int], None] = lambda _count: None) -> Iterator[io.BufferedReader[Any]]:
     """A file's unpacked bytes. `advance` hears how much more of the file itself has been read."""
     try:
         with file.open() as raw:
@@ -82,7 +89,7 @@ def opened(file: File, advance: Callable[[int], None] = lambda _count: None) -> 
                 unpacked = _Counted(unpacker(stream), check)
                 stream = io.BufferedReader(unpacked)
             yield stream
-    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+    except (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise DataError(f"{file.name} is damaged or cut short, and cannot be unpacked. Copy it again.") from error
     except UnicodeEncodeError as error:
         raise DataError(f"{file.name} holds an escape such as \\ud83d that is half a character. Remove it.") from error

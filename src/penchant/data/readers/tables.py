@@ -20,7 +20,7 @@ from penchant.data.readers.json_lines import ARRAY_START, LINES_START, json_arra
 from penchant.data.readers.parts import PART_ROWS, Hints, Part, is_blank_row, joined
 from penchant.data.readers.prize import Block, is_prize_format, prize_parts
 from penchant.data.readers.public import PUBLIC_SETS, fetched
-from penchant.data.readers.streams import File, opened, text_blocks
+from penchant.data.readers.streams import PACKED_SUFFIXES, File, opened, text_blocks
 from penchant.data.readers.workbooks import workbook_part
 from penchant.errors import DataError, did_you_mean
 from penchant.reporting import notice, progress
@@ -29,7 +29,7 @@ _URL = re.compile(r"[a-zA-Z][\w+]+://")
 _OWN_FILE = re.compile(rb'\{"__metadata__": ?\{"penchant"')
 _FENCE = re.compile(rb"^```\w*$", re.MULTILINE)
 _ZIP, _OLD_WORKBOOK, _PARQUET, _ARROW, _SQLITE = b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1", b"ARROW1", b"SQLite format 3"
-_UNREADABLE = {b"\x28\xb5\x2f\xfd": "a Zstandard file", b"7z\xbc\xaf": "a 7-Zip archive", b"Rar!": "a RAR archive"}
+_UNREADABLE = {b"7z\xbc\xaf": "a 7-Zip archive", b"Rar!": "a RAR archive"}
 
 
 class EmptyTableError(DataError):
@@ -165,7 +165,7 @@ def _binary_parts(file: File, stream: io.BufferedReader, start: bytes, hints: Hi
     if start.startswith((_ZIP, _OLD_WORKBOOK)):
         return iter([workbook_part(stream.read(), file.name, hints)])
     if start.startswith((_PARQUET, _ARROW)):
-        is_plain = file.path and not file.base_name.endswith((".gz", ".bz2", ".xz"))
+        is_plain = file.path and not file.base_name.endswith(PACKED_SUFFIXES)
         scan = pl.scan_parquet if start.startswith(_PARQUET) else pl.scan_ipc
         return framed_parts(_batches(scan, file.path if is_plain else stream.read(), file.name), file.name)
     if _OWN_FILE.match(start, 8):

@@ -34,7 +34,7 @@ class SideAverage:
             _mix(self.pulls, self.side.drift.pulls, share)
             _mix(self.variances, self.side.drift.clock.variances, share)
 
-    def add_doubts(self, other: "SideAverage", share: float) -> None:
+    def add_doubts(self, other: SideAverage, share: float) -> None:
         """How far the latest draw of each row moves its scores from the batch's, over the usual partners."""
         # The part that is due to both sides' straying at once is split between them.
         partners = [as_design(vectors) for vectors in (other.batch, other.side.vectors)]

@@ -44,7 +44,7 @@ class Prior:
     def state(self) -> list[Array]:
         return [self.covariance, self.means, *self.weights, *self._weight_covariances]
 
-    def continue_from(self, earlier: "Prior") -> None:
+    def continue_from(self, earlier: Prior) -> None:
         for mine, theirs in zip(self.state, earlier.state, strict=True):
             mine[:] = theirs
         self.means[:] = 0

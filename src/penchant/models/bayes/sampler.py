@@ -70,7 +70,7 @@ class Sampler:
     def state(self) -> list[Array]:
         return [self.errors, *self.users.state, *self.items.state, *(self.likings.state if self.likings else [])]
 
-    def continue_from(self, earlier: "Sampler", rng: np.random.Generator) -> None:
+    def continue_from(self, earlier: Sampler, rng: np.random.Generator) -> None:
         """Start from where a chain on nearly the same ratings stands."""
         users, items, chance = self.users, self.items, Chance.of(rng)
         users.continue_from(earlier.users)

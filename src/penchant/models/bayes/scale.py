@@ -115,7 +115,7 @@ class Likings:
     def state(self) -> list[Array]:
         return [self.cuts, self.values, self._usual_logs, self._log_precisions]
 
-    def continue_from(self, earlier: "Likings") -> None:
+    def continue_from(self, earlier: Likings) -> None:
         self.cuts[:], self._usual_logs[:] = earlier.cuts, earlier._usual_logs
         self._log_precisions[:] = earlier._log_precisions
 

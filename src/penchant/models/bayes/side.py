@@ -51,15 +51,15 @@ class Side:
         drift = [self.drift.drifts, self.drift.pulls, self.drift.clock.variances] if self.drift else []
         return [self.vectors, self.roots, *drift, *self.prior.state]
 
-    def continue_from(self, earlier: "Side") -> None:
+    def continue_from(self, earlier: Side) -> None:
         self.vectors[:], self.roots[:] = earlier.vectors, earlier.roots
         self.prior.continue_from(earlier.prior)
 
-    def draw_drift(self, other: "Side", chance: Chance, errors: Floats, pace: float) -> None:
+    def draw_drift(self, other: Side, chance: Chance, errors: Floats, pace: float) -> None:
         if self.drift:
             self.drift.draw_and_adapt((other.roots, self.roots), chance, errors, pace)
 
-    def draw_vectors(self, other: "Side", chance: Chance, errors: Floats, overshoot: float) -> None:
+    def draw_vectors(self, other: Side, chance: Chance, errors: Floats, overshoot: float) -> None:
         roots = (other.roots, self.roots)
         known = (as_design(other.vectors), roots, self.prior.towards(self.vectors), self.size, overshoot)
         squares = self.rows.draw_vectors(*known, chance, self.vectors, self.means, errors)

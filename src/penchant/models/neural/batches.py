@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from penchant.kernels.networks import Pace
 from penchant.models.run import Run
 from penchant.sparse import Sparse
 from penchant.threads import over_spans, parallel_map, row_spans
-
-R = TypeVar("R")
 
 _REMEMBERED_STEPS = 50
 _FEWEST_BATCHES = 16
@@ -105,7 +103,7 @@ def steady_pace(rate: float) -> Pace:
     return np.float32(rate), np.float32(_REMEMBERED_STEPS)
 
 
-def over_tasks(kernel: Callable[..., R], tasks: Sequence[Longs], *arguments: Any) -> list[R]:
+def over_tasks[R](kernel: Callable[..., R], tasks: Sequence[Longs], *arguments: Any) -> list[R]:
     """Call `kernel(columns, *arguments)` for each task, on all threads."""
     return parallel_map(lambda columns: kernel(columns, *arguments), tasks)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from penchant.models.run import Run
 from penchant.models.scorer import Scorer
 from penchant.models.settings import setting
 from penchant.sparse import Sparse
-
-S = TypeVar("S", bound=Scorer)
 
 _RECENCIES = (0.0, 0.25, 0.5, 1.0)
 _FEWEST_USERS, _MOST_USERS = 50, 4_000
@@ -75,7 +73,9 @@ class LatestRows:
         return int(np.argmax([leads.mean() * is_clear_lead(leads) for leads in gains - gains[0]]))
 
 
-def with_chosen_recency(data: Interactions, run: Run, fit: Callable[[Interactions], S], recency: float | None) -> S:
+def with_chosen_recency[S: Scorer](
+    data: Interactions, run: Run, fit: Callable[[Interactions], S], recency: float | None
+) -> S:
     """What `fit` makes of the data, with this recency in its `preference`, or else with `chosen_recency`.
 
     The last call of `fit` gets `data` itself. Any other is a trial.
@@ -110,7 +110,7 @@ def _sample(data: Interactions) -> Interactions:
     return sample
 
 
-def _faded(scorer: S, recency: float) -> S:
+def _faded[S: Scorer](scorer: S, recency: float) -> S:
     if recency == (preference := scorer.preference).recency:  # type: ignore[attr-defined]
         return scorer
     changed = replace(scorer, preference=replace(preference, recency=recency))  # type: ignore[call-arg]

@@ -40,7 +40,7 @@ class ItemPanels:
     arrays: tuple[Floats, Codes, Floats, Floats]
 
     @classmethod
-    def of(cls, vectors: Floats, biases: Floats, usual_user_length: float) -> "ItemPanels":
+    def of(cls, vectors: Floats, biases: Floats, usual_user_length: float) -> ItemPanels:
         lengths = _lengths(vectors)
         order = np.argsort(-(biases + usual_user_length * lengths), kind="stable").astype(np.int32)
         items = np.pad(order, (0, padded(len(order)) - len(order)), constant_values=-1).reshape(-1, LANES)
