@@ -146,7 +146,7 @@ def _leading(matrix: Any, rank: int, method: Method, seed: int) -> Decomposition
     weights = np.asarray(_product(matrix, basis.T), np.float64)
     values = np.linalg.norm(weights, axis=0)
     order = np.argsort(-values, kind="stable")
-    return _oriented(weights[:, order], values[order], basis[order], max(squares - values @ values, 0) ** 0.5)
+    return _oriented(weights[:, order], values[order], basis[order], max(float(squares - values @ values), 0) ** 0.5)
 
 
 def _from_random_block(matrix: Any, rank: int, seed: int) -> Array | None:

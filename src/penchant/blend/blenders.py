@@ -120,7 +120,7 @@ class Blender(Record):
         members = len(self.design.raters)
         shares = (self.weights.mean(axis=0) / self.design.scales)[:members]
         shares[0] += 1 - shares[1:] @ self.design.raters[1:]
-        return shares  # type: ignore[no-any-return]
+        return shares
 
     def sizes(self) -> dict[str, int]:
         return {"columns": len(self.design.scales), "bins": len(self.edges) + 1}

@@ -51,7 +51,7 @@ def last_order_lines(log: Lines, user_count: int, gap: int) -> Mask:
         return times >= np.append(cuts, _NEVER)[log.users]
     # An order may take a while to ring up, so each of its lines counts from its first.
     visits = _visits(log.users, log.orders)
-    times = np.where(in_order, _least(visits, times, visits.max() + 1)[visits], times)
+    times = np.where(in_order, _least(visits, times, int(visits.max()) + 1)[visits], times)
     held = times >= np.append(_sitting_starts(log.users[bought], times[bought], user_count, 0), _NEVER)[log.users]
     return held | ((log.users < 0) & np.isin(log.orders, log.orders[held & in_order]))
 
@@ -74,7 +74,7 @@ def _sequence(log: Lines) -> Longs:
 def _visits(users: Array, orders: Longs) -> Longs:
     """A number for each user's own order, since some logs count orders from 1 for every user."""
     keys = (users.astype(np.int64) + 1) * len(users) + np.unique(orders, return_inverse=True)[1]
-    return np.unique(keys, return_inverse=True)[1]
+    return np.unique_inverse(keys).inverse_indices
 
 
 def _sitting_starts(users: Array, times: Longs, user_count: int, gap: int) -> Longs:

@@ -28,7 +28,7 @@ class Tally:
 
     def add(self, groups: Array, totals: ArrayLike, weights: ArrayLike | None = None) -> None:
         self.totals += np.bincount(groups, np.asarray(totals, np.float64), GROUPS)
-        self.weights += np.bincount(groups, weights, GROUPS)
+        self.weights += np.bincount(groups, None if weights is None else np.asarray(weights), GROUPS)
 
     def __add__(self, other: Tally) -> Tally:
         return Tally(self.totals + other.totals, self.weights + other.weights)

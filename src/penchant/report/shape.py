@@ -113,7 +113,7 @@ def sparsity(data: Any) -> Chart:
         np.ma.masked_equal(shares, 0),
         cmap=LinearSegmentedColormap.from_list("blues", ["#f1f5fd", "#9db7f0", BLUE, "#0d1f4f"]),
         norm=LogNorm(shares[shares > 0].min() / 2, 1),
-        extent=(0, widths.sum(), heights.sum(), 0),
+        extent=(0, int(widths.sum()), int(heights.sum()), 0),
         aspect="auto",
         interpolation="none",
     )

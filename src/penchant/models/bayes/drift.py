@@ -63,7 +63,7 @@ class Clock(Record):
     def covariances(self, time: int, times: Longs) -> Floats:
         """Of a drift at one time with itself at others."""
         gaps = np.abs(self.ticks(times).astype(np.int64) - self.ticks(np.array([time])))
-        return (np.exp(-gaps[:, None] / self.scales) @ self.variances).astype(np.float32)  # type: ignore[no-any-return]
+        return (np.exp(-gaps[:, None] / self.scales) @ self.variances).astype(np.float32)
 
     def drifts_at_moments(self, pulls: Sparse) -> Floats:
         """The mean drift at each of the ticks that have a pull."""
@@ -90,7 +90,8 @@ class Clock(Record):
         over_spans(drifts_at, spans(len(rows), 1 << 14), order, rows, ticks, *pulls.arrays, decays, variances, sums)
         drifts, evidence, nearest = sums.T
         whole = self.variances.sum()
-        return drifts, whole - nearest**2 / (whole + _USUAL_NOISE * nearest / (evidence + np.float32(1e-20)))
+        doubts = whole - nearest**2 / (whole + _USUAL_NOISE * nearest / (evidence + np.float32(1e-20)))
+        return drifts, doubts.astype(np.float32, copy=False)
 
     def check(self) -> None:
         super().check()
@@ -116,7 +117,7 @@ class Drift:
         moments = (self._starts, self._ticks, self._entry_starts, self.rows.others, self.rows.entries)
         known = (*moments, *roots, *self.clock.tables, *chance.for_kernel())
         parts = over_spans(draw_drifts, self.rows.spans, *known, self.drifts, self.pulls, errors)
-        return np.sum(parts, axis=0)[:, : len(self.clock.scales)]  # type: ignore[no-any-return]
+        return np.sum(parts, axis=0)[:, : len(self.clock.scales)]
 
     def draw_and_adapt(self, roots: tuple[Floats, Floats], chance: Chance, errors: Floats, pace: float) -> None:
         """Then take MacKay's step towards the likeliest variances. Gibbs draws of them would hardly move."""

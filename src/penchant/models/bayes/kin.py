@@ -53,7 +53,7 @@ class Kinship(Record):
                 guesses = averages(own, pairs.users, pairs.items, pool, damping).astype(np.float64)
                 evidence, error = guesses @ missed, np.linalg.norm(guesses * missed)
                 if evidence > _LEAST_STANDARD_ERRORS * error > 0:
-                    gained = (evidence**2 - error**2) / (guesses @ guesses)
+                    gained = float((evidence**2 - error**2) / (guesses @ guesses))
                     if gained > most_gained:
                         best, most_gained = cls(power=power, damping=damping, gain=float(gained / evidence)), gained
         return best
@@ -90,8 +90,8 @@ def _nearest(posterior: Posterior, count: int) -> Sparse:
     """Cosines with the items nearest in direction, favouring those that a user is likelier to have rated."""
     counts, vectors = posterior.data.item_counts, posterior.item_vectors
     # The weaker factors are the ones that tell close kin from the rest of a genre.
-    vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=0), 1e-20) ** 0.5
-    directions = in_lanes(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20))
+    evened = vectors / np.maximum(np.linalg.norm(vectors, axis=0), 1e-20) ** 0.5
+    directions = in_lanes(evened / np.maximum(np.linalg.norm(evened, axis=1, keepdims=True), 1e-20))
     candidates = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_CANDIDATES)]
     favour = (counts[candidates] ** (1 / 12)).astype(np.float32)
     panels = ItemPanels.of(directions[candidates] * favour[:, None], np.zeros_like(favour), 1.0)

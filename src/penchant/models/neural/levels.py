@@ -30,7 +30,7 @@ class Levels(Record):
     def of(cls, data: Interactions, degree: int) -> Self:
         """A scale that is too fine is cut into equal parts, and each stands for the mean of its ratings."""
         used = data.level_counts > 0
-        values, counts = data.values.levels[used], data.level_counts[used]
+        values, counts = data.values.levels[used], data.level_counts[used].astype(np.float64)
         if len(values) > LANES:
             parts = np.unique(
                 np.digitize(values, np.linspace(values[0], values[-1], LANES + 1)[1:-1]), return_inverse=True

@@ -67,7 +67,7 @@ def _singular_vectors(picks: Sparse, rank: int, run: Run) -> Doubles:
     parts = row_spans(picks.starts, max(len(picks.values) // _MOST_PARTS, _WORTH_THREADS // 2, 8 * picks.width))
 
     def times(vector: Doubles) -> Doubles:
-        return np.sum(over_spans(gram_times, parts, *picks.arrays, np.array(vector.ravel())), axis=0)  # type: ignore[no-any-return]
+        return np.sum(over_spans(gram_times, parts, *picks.arrays, np.array(vector.ravel())), axis=0)
 
     gram, start = LinearOperator((picks.width,) * 2, times, dtype=float), run.rng().standard_normal(picks.width)
     # SciPy's own BLAS may have been loaded only now, and so has no limit yet.

@@ -48,7 +48,8 @@ class ItemPanels:
         panels = aligned_zeros(len(items), used, LANES)
         panels[:] = vectors[items, :used].transpose(0, 2, 1)
         bounds = np.column_stack([biases[items].max(axis=1), lengths[items].max(axis=1)])
-        return cls((panels, items, biases[items], bounds + np.float32(_ROUNDING_MARGIN) * np.abs(bounds)))
+        bounds += np.float32(_ROUNDING_MARGIN) * np.abs(bounds)
+        return cls((panels, items, biases[items], bounds))
 
     def top(self, user_vectors: Floats, n: int, allowed: Mask, skipped: Sparse) -> tuple[Codes, Floats]:
         best, scores = np.empty((len(user_vectors), n), np.int32), np.empty((len(user_vectors), n), np.float32)

@@ -68,7 +68,7 @@ class WeightScorer(Scorer):
     def of(cls, data: Interactions, weights: Sparse, preference: Preference) -> Self:
         """With biases that are just large enough to put the more popular first where the weights say nothing."""
         usual = float(np.abs(weights.values[:100_000]).mean()) if len(weights.values) else 1.0
-        biases = data.item_counts * (_TIE_BREAK * usual / max(data.item_counts.max(), 1))
+        biases = data.item_counts * (_TIE_BREAK * usual / data.item_counts.max(initial=1))
         return cls(data=data, weights=weights, item_biases=biases.astype(np.float32), preference=preference)
 
     def history(self, users: Array) -> Sparse:
