@@ -3,8 +3,8 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, lru_cache
@@ -73,6 +73,20 @@ def parallel_map[T, R](work: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
     for future in started:
         future.result()
     return results
+
+
+def overlapped_map[T, R](work: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
+    """Results in order. A helper works on one task at a time, while this thread makes the next."""
+    if thread_count() == 1:
+        return [work(task) for task in tasks]
+    context, futures = copy_context(), list[Future[R]]()
+    context.run(_limit.set, 1)
+    with ThreadPoolExecutor(1, thread_name_prefix="penchant") as helper:
+        for task in tasks:
+            if futures:
+                futures[-1].result()
+            futures.append(helper.submit(context.run, work, task))
+    return [future.result() for future in futures]
 
 
 def spans(total: int, size: int) -> list[tuple[int, int]]:

@@ -28,7 +28,7 @@ from penchant.files import PathLike, check_writable
 from penchant.records import stored_fields
 from penchant.reporting import progress, tracked
 from penchant.sparse import Sparse
-from penchant.threads import row_spans
+from penchant.threads import overlapped_map, row_spans
 
 LINES_IN_MEMORY = 1 << 21
 
@@ -103,15 +103,17 @@ def _sorted_on_disk(reading: Reading, folder: Path | None) -> Interactions:
                 yield reading.settled(replace(lines, users=user_at[lines.users], items=item_at[lines.items]))
 
         ranges = row_spans(starts_from(counts), LINES_IN_MEMORY)
-        dealt = [_dealt(lines, ranges, spill) for lines in renumbered_runs("sorting")]
-        pieces = []
-        for position in tracked(range(len(ranges)), "merging"):
+        dealt = overlapped_map(lambda lines: _dealt(lines, ranges, spill), renumbered_runs("sorting"))
+
+        def lines_of_range(position: int) -> tuple[Lines, Ids]:
             first, last = ranges[position]
             lines = concatenated(
                 [spill.get_lines(run, slice(*starts[position : position + 2])) for run, starts in dealt]
             )
-            lines = replace(lines, users=lines.users - np.int32(first))
-            pieces.append(_spilled_piece(reading.merged(lines, users.take(np.arange(first, last)), items), spill))
+            return replace(lines, users=lines.users - np.int32(first)), users.take(np.arange(first, last))
+
+        shares = map(lines_of_range, tracked(range(len(ranges)), "merging"))
+        pieces = overlapped_map(lambda share: _spilled_piece(reading.merged(*share, items), spill), shares)
         data = _assembled(pieces, reading, reading.named(users), reading.named(items), spill, folder)
         has_orders = any(run.has_orders for run in runs)
         if reading.kind == "implicit" and (reading.tally.merged or reading.tally.returns or has_orders):
@@ -121,30 +123,33 @@ def _sorted_on_disk(reading: Reading, folder: Path | None) -> Interactions:
 
 def _spilled_runs(reading: Reading, spill: Spill) -> tuple[list[_Run], Ids, Ids, Longs]:
     """Also all the ids, and how many lines each user has."""
-    runs: list[_Run] = []
     users = items = Ids(pl.Series("id", []))
     counts = np.zeros(0, np.int64)
-    for batch in _gathered(reading.batches()):
+
+    def spilled(batch: Batch) -> _Run:
+        nonlocal users, items, counts
         lines = batch.lines
-        tickets = spill.put_lines(lines), spill.put_ids(batch.users), spill.put_ids(batch.items)
-        runs.append(_Run(*tickets, has_orders=lines.orders is not None))
         users, (old, new) = united([users, batch.users])
         items, _ = united([items, batch.items])
         earlier, counts = counts, np.zeros(len(users), np.int64)
         counts[old[:-1]] = earlier
         counts[new[:-1]] += np.bincount(lines.users + 1, minlength=len(new))[1:]
+        tickets = spill.put_lines(lines), spill.put_ids(batch.users), spill.put_ids(batch.items)
+        return _Run(*tickets, has_orders=lines.orders is not None)
+
+    runs = overlapped_map(lambda waiting: spilled(joined(waiting)), _gathered(reading.batches()))
     return runs, users, items, counts
 
 
-def _gathered(batches: Iterable[Batch]) -> Iterator[Batch]:
+def _gathered(batches: Iterable[Batch]) -> Iterator[list[Batch]]:
     waiting: list[Batch] = []
     for batch in batches:
         waiting.append(batch)
         if sum(len(each.lines) for each in waiting) >= LINES_IN_MEMORY:
-            yield joined(waiting)
-            waiting.clear()
+            yield waiting
+            waiting = []
     if waiting:
-        yield joined(waiting)
+        yield waiting
 
 
 def _positions(some: Ids, everyone: Ids) -> Codes:

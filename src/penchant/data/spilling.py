@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryFile
+from threading import Lock
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ Ticket = _Place | None
 class Spill:
     def __init__(self, folder: Path | None) -> None:
         self._file = TemporaryFile(dir=folder)  # noqa: SIM115
+        self._position_lock = Lock()
 
     def close(self) -> None:
         self._file.close()
@@ -38,8 +40,9 @@ class Spill:
         if array is None:
             return None
         stored = np.ascontiguousarray(_shrunk(array))
-        offset = self._file.seek(0, io.SEEK_END)
-        self._file.write(stored.data)
+        with self._position_lock:
+            offset = self._file.seek(0, io.SEEK_END)
+            self._file.write(stored.data)
         return _Place(offset, len(array), stored.dtype, array.dtype)
 
     def get(self, ticket: Ticket, rows: slice = _WHOLE) -> Any:
@@ -47,8 +50,9 @@ class Spill:
             return None
         first, last, _ = rows.indices(ticket.length)
         stored = np.empty(last - first, ticket.stored_as)
-        self._file.seek(ticket.offset + first * stored.itemsize)
-        self._file.readinto(stored.data)
+        with self._position_lock:
+            self._file.seek(ticket.offset + first * stored.itemsize)
+            self._file.readinto(stored.data)
         return stored.astype(ticket.dtype, copy=False)
 
     def put_lines(self, lines: Lines) -> list[Ticket]:
