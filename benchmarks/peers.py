@@ -74,7 +74,7 @@ def lenskit_item_knn(task):
     yield
     predictions = np.full(len(task.test_users), np.nan)
     for user, rows in pd.Series(task.test_users).groupby(task.test_users).indices.items():
-        query = RecQuery(user_id=user, user_items=data.user_row(user))
+        query = RecQuery(user_id=user, history_items=data.user_row(user))
         predictions[rows] = model(query, ItemList(item_ids=task.test_items[rows])).scores()
     item_means = pd.Series(task.ratings).groupby(task.items).mean().reindex(task.test_items).fillna(task.ratings.mean())
     yield np.where(np.isnan(predictions), item_means, predictions)
