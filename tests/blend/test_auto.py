@@ -192,3 +192,11 @@ def test_the_demo_climbs_the_ladder_and_gives_reasons(cli, monkeypatch):
     assert scores == sorted(scores, reverse=True)
     assert "simulated" in shown
     assert shown.count("because you rated") == 5
+
+
+def test_similar_users_share_a_taste():
+    picks = penchant.Auto().fit(tastes().filter(pl.col("rating") >= 4).select("user", "item"))
+    for model in (fast(), penchant.Blend().fit(TRAIN), picks):
+        alike = model.similar_users(1, 5)["user"]
+        assert set(alike % 4) == {1}
+        assert 1 not in alike

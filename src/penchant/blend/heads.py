@@ -55,6 +55,9 @@ class TwoHeads(Scorer):
     def similarities(self, item: int) -> Floats:
         return (self.ranker if self.ranker.placed_items[item] else self._predictor).similarities(item)
 
+    def user_similarities(self, user: int) -> Floats | None:
+        return self._predictor.user_similarities(user)
+
     def vectors(self) -> tuple[Floats, Floats] | None:
         return self._predictor.vectors()
 

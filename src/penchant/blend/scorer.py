@@ -86,6 +86,10 @@ class BlendScorer(RatingPanel):
     def similarities(self, item: int) -> Floats:
         return next((each for each in self.members if each.placed_items[item]), self.guide).similarities(item)
 
+    def user_similarities(self, user: int) -> Floats | None:
+        answers = (member.user_similarities(user) for member in self.members)
+        return next((found for found in answers if found is not None), None)
+
     def vectors(self) -> tuple[Floats, Floats] | None:
         return next((found for member in self.members if (found := member.vectors())), None)
 

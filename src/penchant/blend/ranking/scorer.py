@@ -106,6 +106,9 @@ class RankingHead(Scorer):
     def similarities(self, item: int) -> Floats:
         return (self._factors or self.panel.members[0]).similarities(item)
 
+    def user_similarities(self, user: int) -> Floats | None:
+        return self._factors.user_similarities(user) if self._factors else None
+
     def vectors(self) -> tuple[Floats, Floats] | None:
         return self._factors.vectors() if self._factors else None
 
